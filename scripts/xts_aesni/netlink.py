@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The one message of the kernel's crypto_user interface (linux/cryptouser.h) that we send."""
+
+import errno
+import os
+import socket
+import struct
+
+from .errors import Error
+
+NETLINK_CRYPTO = 21
+CRYPTO_MSG_UPDATEALG = 0x12
+CRYPTOCFGA_PRIORITY_VAL = 1
+NLM_F_REQUEST = 1
+NLM_F_ACK = 4
+
+HEADER = struct.Struct("=IHH8x")  # nlmsghdr: length, type, flags
+ALGORITHM = struct.Struct("=64x64s64x16x")  # crypto_user_alg: the driver's name alone
+PRIORITY = struct.Struct("=HHI")  # nlattr: length, type, value
+
+
+def update(driver: str, priority: int | None = None) -> None:
+    """Drop the template instances cached on a driver, and set its priority if one is given.
+
+    Open transforms are not affected.  A driver that has gone meanwhile is no error.
+    """
+    body = ALGORITHM.pack(driver.encode())
+    if priority is not None:
+        body += PRIORITY.pack(PRIORITY.size, CRYPTOCFGA_PRIORITY_VAL, priority)
+    header = HEADER.pack(HEADER.size + len(body), CRYPTO_MSG_UPDATEALG, NLM_F_REQUEST | NLM_F_ACK)
+
+    try:
+        link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_CRYPTO)
+    except OSError as error:
+        raise Error(
+            f"cannot change priorities ({error.strerror}): run `modprobe crypto_user`, "
+            "or use a kernel with CONFIG_CRYPTO_USER"
+        ) from error
+    with link:
+        link.send(header + body)
+        (status,) = struct.unpack_from("=i", link.recv(4096), HEADER.size)
+    if status not in (0, -errno.ENOENT):
+        raise Error(
+            f"cannot change the priority of {driver} ({os.strerror(-status)}): "
+            "run this as root, outside any container"
+        )

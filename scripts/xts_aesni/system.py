@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What verbs need from the machine: root, and other programs."""
+
+import os
+import shutil
+import subprocess
+
+from .errors import Error
+
+# The Debian package of each program whose name does not give it away.
+PACKAGES = {
+    "blockdev": "util-linux",
+    "cryptsetup": "cryptsetup-bin",
+    "insmod": "kmod",
+    "losetup": "mount",
+    "modinfo": "kmod",
+    "modprobe": "kmod",
+    "rmmod": "kmod",
+}
+
+
+def require_root() -> None:
+    if os.geteuid() != 0:
+        raise Error("this needs root: run it with sudo")
+
+
+def find(program: str) -> str:
+    """The program's path.  `su` and cron leave sbin off root's PATH, so look there too."""
+    path = shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"]))
+    if path is None:
+        raise Error(f"{program} is missing: install the package {PACKAGES.get(program, program)}")
+    return path
+
+
+def run(
+    program: str, *args: str, stdin: str = "", check: bool = True
+) -> subprocess.CompletedProcess[str]:
+    """Run a program in the C locale and capture its output.  Pass secrets in `stdin` only."""
+    result = subprocess.run(
+        [find(program), *args],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        env={**os.environ, "LC_ALL": "C"},
+        check=False,
+    )
+    if check and result.returncode != 0:
+        raise Error(f"{program} failed: {complaint(result)}")
+    return result
+
+
+def complaint(result: subprocess.CompletedProcess[str]) -> str:
+    """Why a program failed, on one line."""
+    return " ".join(result.stderr.split()) or f"exit status {result.returncode}"
