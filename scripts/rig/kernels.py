@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The kernels that the project builds for and boots."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from .common import CACHE, SCRIPTS, TOP, RigError, run
+
+# Each name's toolbox set.
+SETS = {
+    "6.1": "linux-6.1",
+    "6.12": "linux-6.12",
+    "6.12-rt": "linux-6.12-rt",
+    "7.3": "linux-7.3",
+    "kunit": "linux-source",
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    release: str
+    headers: Path
+    image: Path
+    modules: Path
+    packaged: bool
+
+
+def find(name: str) -> Kernel:
+    """The named kernel, which is built first if Debian has no package of it."""
+    if name == "kunit":
+        return _built(name, TOP / "kunit/.kunitconfig", "arch/x86/boot/bzImage")
+    return _packaged(name)
+
+
+def _built(name: str, config: Path, image: str) -> Kernel:
+    run(SCRIPTS / "build-kernel", name, config)
+    build = CACHE / "kernels" / name
+    release = (build / "include/config/kernel.release").read_text().strip()
+    return Kernel(name, release, build, build / image, build, packaged=False)
+
+
+def _packaged(name: str) -> Kernel:
+    series, _, flavour = name.partition("-")
+    found = [
+        path
+        for path in Path("/usr/lib/modules").glob(f"{series}.*")
+        if ("-rt-" in path.name) == (flavour == "rt")
+    ]
+    if not found:
+        raise RigError(f"the toolbox has no Linux {name}: name the set {SETS[name]}")
+    modules = max(found, key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)])
+    image = modules / "vmlinuz"
+    if not image.exists():
+        image = Path(f"/boot/vmlinuz-{modules.name}")
+    return Kernel(name, modules.name, (modules / "build").resolve(), image, modules, packaged=True)
