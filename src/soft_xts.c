@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The fallback: the assembly's functions again, on top of the software AES.
+ */
+#include <linux/string.h>
+#include <linux/types.h>
+
+#include "soft_aes.h"
+#include "xts_aesni.h"
+
+static void expand(u8 *schedule, const u8 *raw, unsigned int len, unsigned int last)
+{
+	u8 word[SOFT_AES_BYTES] = {};
+	u8 rcon = 1;
+
+	memcpy(schedule, raw, len);
+	for (unsigned int at = len; at < last + 16; at += 4) {
+		unsigned int rotate = at % len == 0;
+
+		for (int i = 0; i < 4; i++)
+			word[i] = schedule[at - 4 + (i + rotate) % 4];
+		if (rotate || (len == 32 && at % len == 16))
+			soft_aes_sub_bytes(word);
+		if (rotate) {
+			word[0] ^= rcon;
+			rcon = rcon == 0x80 ? 0x1b : rcon * 2;
+		}
+		for (int i = 0; i < 4; i++)
+			schedule[at + i] = schedule[at + i - len] ^ word[i];
+	}
+	memzero_explicit(word, sizeof(word));
+}
+
+void xts_aesni_expand_key_soft(struct xts_aesni_key *key, const u8 *raw, unsigned int len)
+{
+	unsigned int half = len / 2, last = 16 * (half / 4 + 6);
+	u8 block[SOFT_AES_BYTES] = {};
+
+	memset(key, 0, sizeof(*key));
+	key->last = last;
+	expand(key->enc, raw, half, last);
+	expand(key->tweak, raw + half, half, last);
+
+	/* The assembly will want these, though the software AES does not. */
+	for (unsigned int at = 0; at <= last; at += 16) {
+		memcpy(block, key->enc + last - at, 16);
+		if (at != 0 && at != last)
+			soft_aes_unmix_columns(block);
+		memcpy(key->dec + at, block, 16);
+	}
+	memzero_explicit(block, sizeof(block));
+}
+
+static void encrypt_iv(const struct xts_aesni_key *key, const void *iv, void *tweak)
+{
+	u8 block[SOFT_AES_BYTES] = {};
+
+	memcpy(block, iv, 16);
+	soft_aes_encrypt(key->tweak, key->last, block);
+	memcpy(tweak, block, 16);
+	memzero_explicit(block, sizeof(block));
+}
+
+static void double_tweak(u64 tweak[2])
+{
+	u64 carry = -(tweak[1] >> 63);
+
+	tweak[1] = tweak[1] << 1 | tweak[0] >> 63;
+	tweak[0] = tweak[0] << 1 ^ (carry & 0x87);
+}
+
+/* Do @len bytes of whole blocks, and advance @tweak past them. */
+static void crypt_blocks(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
+			 unsigned int len, u64 tweak[2], bool decrypt)
+{
+	u64 data[SOFT_AES_BYTES / 8] = {}, tweaks[SOFT_AES_BYTES / 8];
+
+	for (unsigned int at = 0; at < len; at += SOFT_AES_BYTES) {
+		unsigned int bytes = len - at < SOFT_AES_BYTES ? len - at : SOFT_AES_BYTES;
+
+		memcpy(data, src + at, bytes);
+		for (unsigned int i = 0; i < bytes / 8; i++) {
+			tweaks[i] = tweak[i % 2];
+			data[i] ^= tweaks[i];
+			if (i % 2)
+				double_tweak(tweak);
+		}
+		if (decrypt)
+			soft_aes_decrypt(key->enc, key->last, (u8 *)data);
+		else
+			soft_aes_encrypt(key->enc, key->last, (u8 *)data);
+		for (unsigned int i = 0; i < bytes / 8; i++)
+			data[i] ^= tweaks[i];
+		memcpy(dst + at, data, bytes);
+	}
+	memzero_explicit(data, sizeof(data));
+	memzero_explicit(tweaks, sizeof(tweaks));
+}
+
+/* Do one whole block and the @partial bytes after it. */
+static void steal(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
+		  unsigned int partial, u64 tweak[2], bool decrypt)
+{
+	u64 next[2] = { tweak[0], tweak[1] };
+	u8 block[16];
+
+	double_tweak(next);
+	crypt_blocks(key, src, block, 16, decrypt ? next : tweak, decrypt);
+	for (unsigned int i = 0; i < partial; i++) {
+		u8 in = src[16 + i];
+
+		dst[16 + i] = block[i];
+		block[i] = in;
+	}
+	crypt_blocks(key, block, dst, 16, decrypt ? tweak : next, decrypt);
+	memzero_explicit(block, sizeof(block));
+	memzero_explicit(next, sizeof(next));
+}
+
+static void soft_crypt(const struct xts_aesni_key *key, const u8 *src, u8 *dst, unsigned int len,
+		       const u8 *iv, struct xts_aesni_chain *chain, bool decrypt)
+{
+	unsigned int partial = len % 16, whole = partial ? len - partial - 16 : len;
+	u64 tweak[2];
+
+	if (iv)
+		encrypt_iv(key, iv, tweak);
+	else
+		memcpy(tweak, chain->tweak, 16);
+
+	crypt_blocks(key, src, dst, whole, tweak, decrypt);
+	if (partial)
+		steal(key, src + whole, dst + whole, partial, tweak, decrypt);
+
+	if (chain && chain->predict)
+		encrypt_iv(key, chain->next_iv, chain->tweak);
+	else if (chain)
+		memcpy(chain->tweak, tweak, 16);
+	memzero_explicit(tweak, sizeof(tweak));
+}
+
+void xts_aesni_encrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
+			    unsigned int len, const u8 *iv, struct xts_aesni_chain *chain)
+{
+	soft_crypt(key, src, dst, len, iv, chain, false);
+}
+
+void xts_aesni_decrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
+			    unsigned int len, const u8 *iv, struct xts_aesni_chain *chain)
+{
+	soft_crypt(key, src, dst, len, iv, chain, true);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What the assembly, the software AES and next_sector.h take from the kernel's
+ * headers, so that programs can compile them unchanged.  shim.mk puts this file
+ * in those headers' places.
+ */
+#ifndef XTS_AESNI_SHIM_KERNEL_H
+#define XTS_AESNI_SHIM_KERNEL_H
+
+#ifdef __ASSEMBLER__
+
+#define SYM_TYPED_FUNC_START(name)	.globl name; .type name, @function; .balign 16; name:
+#define SYM_FUNC_END(name)		.size name, . - name
+#ifndef RET
+#define RET				ret
+#endif
+
+#else
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef uint8_t u8;
+typedef uint32_t u32;
+typedef uint64_t u64;
+
+#define __aligned(bytes)	__attribute__((__aligned__(bytes)))
+#define memzero_explicit	explicit_bzero
+
+#endif /* __ASSEMBLER__ */
+#endif /* XTS_AESNI_SHIM_KERNEL_H */
