@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The front door.  kbuild reads Kbuild, not this file.  `make help` lists the
+# comments that start with two hashes.
+
+# DKMS names the kernel in KERNELRELEASE.
+KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
+
+.PHONY: modules help clean check test test-full host-packages
+
+modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
+	@test -f "$(KDIR)/Makefile" || { \
+		echo "No kernel headers in $(KDIR)."; \
+		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
+		exit 1; } >&2
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+check: host-packages ## run the tests that need no VM
+	@scripts/run-tests check
+
+test: host-packages ## run those, and the tests on real kernels in VMs
+	@scripts/run-tests test
+
+test-full: host-packages ## run those, and the long ones
+	@scripts/run-tests full
+
+clean: ## remove what was built here; the cache of packages and kernels stays
+	rm -rf build
+	find . -name .git -prune -o -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
+		-o -name '*.mod.c' -o -name '.*.cmd' -o -name '.*.d' -o -name Module.symvers \
+		-o -name modules.order \) -exec rm {} +
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s  %s\n", $$1, $$2 }' Makefile
+
+host-packages:
+	@scripts/host-packages

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Count the tests in a suite's output."""
+
+import re
+from dataclasses import dataclass
+
+SKIP_STATUS = 77
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.passed + other.passed, self.failed + other.failed, self.skipped + other.skipped
+        )
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {self.failed} failed, {self.skipped} skipped"
+
+
+@dataclass
+class _Level:
+    depth: int
+    planned: int | None = None
+    seen: int = 0
+    failed: bool = False
+
+
+# KTAP nests by indenting, and kselftest by commenting out.  dmesg adds the time.
+TAP_LINE = re.compile(
+    r"(?:\[ *[\d.]+\] )?(?P<indent>(?:# | )*)"
+    r"(?:(?P<result>ok|not ok)(?: \d+\b|$)|1\.\.(?P<plan>\d+)(?: |$)|(?P<bail>Bail out!))"
+)
+
+
+def tap(output: str) -> Tally:
+    """Count the innermost results.  A plan that was not kept counts as a failure."""
+    tally = Tally()
+    levels: list[_Level] = []
+
+    def close(depth: int) -> list[_Level]:
+        closed = [level for level in levels if level.depth > depth]
+        for level in closed:
+            levels.remove(level)
+            # KUnit gives no plan for a test's parameters.
+            if level.planned != level.seen and (level.planned is not None or not level.depth):
+                tally.failed += 1
+                level.failed = True
+        return closed
+
+    for line in output.splitlines():
+        if not (match := TAP_LINE.match(line)):
+            continue
+        if match["bail"]:
+            tally.failed += 1
+            continue
+        depth = len(match["indent"])
+        inner = close(depth)
+        if match["plan"] and levels and levels[-1].planned is not None:
+            close(depth - 1)
+        if not levels or levels[-1].depth < depth:
+            levels.append(_Level(depth))
+        level = levels[-1]
+        if match["plan"]:
+            level.planned = int(match["plan"])
+            continue
+
+        level.seen += 1
+        level.failed |= any(each.failed for each in inner)
+        if match["result"] == "not ok":
+            level.failed = True
+            tally.failed += not any(each.failed for each in inner)
+        elif not any(each.seen for each in inner):
+            if re.search(r"#\s*skip", line[match.end() :], re.IGNORECASE):
+                tally.skipped += 1
+            else:
+                tally.passed += 1
+    close(-1)
+    return tally
+
+
+def pytest(output: str) -> Tally:
+    """Add up the closing line of each pytest run."""
+    tally = Tally()
+    for line in re.findall(r"^=* ?(\d+ \w+(?:, \d+ \w+)*) in [\d.]+s", output, re.MULTILINE):
+        counts = {word.removesuffix("s"): int(n) for n, word in map(str.split, line.split(", "))}
+        tally += Tally(
+            counts.get("passed", 0) + counts.get("xpassed", 0),
+            counts.get("failed", 0) + counts.get("error", 0),
+            counts.get("skipped", 0) + counts.get("xfailed", 0),
+        )
+    return tally
+
+
+PARSERS = {"tap": tap, "pytest": pytest}
+FORMATS = [*PARSERS, "exit"]
+
+
+def count(form: str, output: str, status: int) -> Tally:
+    """A suite's tally.  One that ran no test, or exited with an error, has failed."""
+    if form == "exit":
+        skipped = status == SKIP_STATUS
+        return Tally(int(status == 0), int(status != 0 and not skipped), int(skipped))
+    tally = PARSERS[form](output)
+    if status or tally == Tally():
+        tally.failed = max(tally.failed, 1)
+    return tally

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""scripts/run-tests must never count a broken suite as passed."""
+
+import pytest
+
+from rig import suites
+from rig.common import RigError
+from rig.results import Tally, count
+
+KTAP = """\
+KTAP version 1
+1..1
+    KTAP version 1
+    # Subtest: vectors
+    1..2
+        # Subtest: parameters
+        ok 1 first
+        ok 2 second # SKIP not whole bytes
+    ok 1 parameters
+    ok 2 plain
+ok 1 vectors
+"""
+KSELFTEST = """\
+TAP version 13
+1..2
+# TAP version 13
+# 1..2
+# ok 1 luks1
+# not ok 2 luks2
+not ok 1 selftests: luks.sh # exit=1
+# 1..0 # SKIP no AF_ALG
+ok 2 selftests: af_alg # SKIP
+"""
+
+
+@pytest.mark.parametrize(
+    "output, expected",
+    [
+        (KTAP, Tally(2, 0, 1)),
+        (KTAP * 2, Tally(4, 0, 2)),
+        (KTAP.replace("\n", "\r\n"), Tally(2, 0, 1)),
+        ("".join(f"[   1.50] {line}\n" for line in KTAP.splitlines()), Tally(2, 0, 1)),
+        (KTAP.replace("ok 1 first", "not ok 1 first"), Tally(1, 1, 1)),
+        (KTAP.replace("ok 1 vectors", "not ok 1 vectors"), Tally(2, 1, 1)),
+        (KTAP.replace("    ok 2 plain\n", ""), Tally(1, 1, 1)),
+        (KSELFTEST, Tally(1, 1, 1)),
+        ("ok 1\nok 2\n1..2\n", Tally(2, 0, 0)),
+        ("ok 1\nok 2\n", Tally(2, 1, 0)),
+        ("1..3\nok 1\n", Tally(1, 1, 0)),
+        ("1..1\nok 1\nBail out! no disk\n", Tally(1, 1, 0)),
+        ("1..0\n", Tally(0, 1, 0)),
+        ("okay\n", Tally(0, 1, 0)),
+    ],
+)
+def test_tap(output, expected):
+    assert count("tap", output, 0) == expected
+
+
+@pytest.mark.parametrize(
+    "output, expected",
+    [
+        ("..\n2 passed in 0.10s\n", Tally(2, 0, 0)),
+        ("=== 1 failed, 2 passed, 3 skipped, 2 errors in 61.0s (0:01:01) ===\n", Tally(2, 3, 3)),
+        ("1 passed, 1 warning in 1s\n4 passed, 9 deselected in 1s\n", Tally(5, 0, 0)),
+        ("9 deselected in 0.10s\n", Tally(0, 1, 0)),
+        ("no tests ran in 0.01s\n", Tally(0, 1, 0)),
+    ],
+)
+def test_pytest(output, expected):
+    assert count("pytest", output, 0) == expected
+
+
+def test_exit_status():
+    assert count("tap", KTAP, 2) == Tally(2, 1, 1)
+    assert count("exit", "", 0) == Tally(1, 0, 0)
+    assert count("exit", "", -9) == Tally(0, 1, 0)
+    assert count("exit", "", 77) == Tally(0, 0, 1)
+
+
+SUITE = '[[suite]]\nname = "a"\ntier = "test"\ncommand = "true"\nformat = "exit"\nseconds = 1\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SUITE * 2,
+        SUITE + "set = []\n",
+        SUITE.replace('"test"', '"tests"'),
+        SUITE.replace("[[suite]]", "[[suites]]"),
+        SUITE.replace('"a"', "a"),
+    ],
+)
+def test_a_mistyped_suite_is_not_dropped(tmp_path, text):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(RigError, match="a.toml"):
+        suites.load(tmp_path)
+
+
+def test_tiers_include_those_before(tmp_path):
+    (tmp_path / "a.toml").write_text(SUITE)
+    declared = suites.load(tmp_path)
+    assert suites.select(declared, "full", []) == declared
+    with pytest.raises(RigError):
+        suites.select(declared, "check", [])
+    with pytest.raises(RigError):
+        suites.select(declared, "test", ["a", "b"])
