@@ -80,7 +80,7 @@ def bochs(guest: Guest) -> list[str]:
     arguments = " ".join([*PC, *quirks, guest.append])
     (disc / "isolinux.cfg").write_text(f"default linux initrd=initrd {arguments}\n")
     run(
-        *("xorriso", "-report_about", "SORRY", "-as", "mkisofs", "-quiet", "-o", "boot.iso"),
+        *("xorrisofs", "-quiet", "-o", "boot.iso"),
         *("-b", "isolinux.bin", "-no-emul-boot", "-boot-load-size", "4", "-boot-info-table", disc),
         cwd=guest.work,
     )
