@@ -17,6 +17,8 @@
 
 #else
 
+/* The C library needs the real one. */
+#include_next <linux/types.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>

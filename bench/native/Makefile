@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Builds $(OUT)/measure.  bench/native/run calls this, in the toolbox.
+
+OUT := build/bench
+VPATH := bench/native
+
+.DEFAULT_GOAL := $(OUT)/measure
+include tests/shim/shim.mk
+
+CPPFLAGS += '-DRET=jmp return_thunk'
+CFLAGS += -Wno-unused-parameter
+
+OBJECTS := $(addprefix $(OUT)/,measure.o ours.o stock.o libraries.o limit.o)
+
+# Modules are linked for fixed addresses.
+$(OUT)/measure: $(OBJECTS) $(SHIPPED) $(OUT)/old.ko $(OUT)/new.ko
+	$(CC) -no-pie -z noexecstack $^ -lcrypto -lgcrypt -lwolfssl -o $@
+
+$(OBJECTS): $(SHIM_HEADERS) contender.h $(wildcard src/*.h)
+
+$(OUT)/%.o: %.c
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+# Only the assembly is called, so whatever the C code needs may stay undefined.
+$(OUT)/old.ko: SERIES := 6.1
+$(OUT)/new.ko: SERIES := 7.3
+$(OUT)/%.ko:
+	mkdir -p $(OUT)
+	xz -dcf /usr/lib/modules/$(SERIES).*[0-9]-amd64/kernel/arch/x86/crypto/aesni-intel.ko* >$@.in
+	objcopy --prefix-symbols=$*_ --weaken $@.in
+	objcopy --redefine-sym $*___x86_return_thunk=return_thunk $@.in $@
