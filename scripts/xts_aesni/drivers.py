@@ -9,6 +9,7 @@ next command restores the priority.  A reboot clears both the journal and the pr
 import fcntl
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ from .errors import Error
 
 XTS = "xts(aes)"
 MODULE = "xts_aesni"
+SELF_TEST_SECONDS = 60
 
 PROC_CRYPTO = Path("/proc/crypto")
 STATE = Path("/run/xts-aesni")
@@ -39,17 +41,29 @@ class Driver(NamedTuple):
         return self.module == MODULE
 
 
+def _entries(algorithm: str | None) -> list[dict[str, str]]:
+    entries = []
+    for text in PROC_CRYPTO.read_text().split("\n\n"):
+        if text.strip() and (algorithm is None or algorithm in text):
+            pairs = (line.partition(":") for line in text.splitlines())
+            entries.append({key.strip(): value.strip() for key, _, value in pairs})
+    return [entry for entry in entries if algorithm in (None, entry["name"])]
+
+
 def registered(algorithm: str | None = XTS) -> list[Driver]:
     """The usable drivers of an algorithm (None: of all), in the kernel's order of choice."""
-    found = []
-    for entry in PROC_CRYPTO.read_text().split("\n\n"):
-        pairs = (line.partition(":") for line in entry.splitlines())
-        field = {key.strip(): value.strip() for key, _, value in pairs}
-        if field.get("selftest") != "passed" or field.get("internal") == "yes":
-            continue
-        if field["type"] != "larval" and algorithm in (None, field["name"]):
-            priority, refcount = int(field["priority"]), int(field["refcnt"])
-            found.append(Driver(field["driver"], field["name"], field["module"], priority, refcount))
+    # modprobe returns before the kernel has tested a driver.  Till then, a larval stands for it.
+    deadline = time.monotonic() + SELF_TEST_SECONDS
+    entries = _entries(algorithm)
+    while any(entry["type"] == "larval" for entry in entries) and time.monotonic() < deadline:
+        time.sleep(0.1)
+        entries = _entries(algorithm)
+
+    found = [
+        Driver(e["driver"], e["name"], e["module"], int(e["priority"]), int(e["refcnt"]))
+        for e in entries
+        if e["selftest"] == "passed" and e.get("internal") != "yes" and e["type"] != "larval"
+    ]
     # The sort is stable, and the kernel too gives a tie to the first in its list.
     return sorted(found, key=lambda driver: -driver.priority)
 

@@ -18,3 +18,7 @@ class Error(Exception):
     def __init__(self, message: str, code: Exit = Exit.ERROR) -> None:
         super().__init__(message)
         self.code = code
+
+
+class Unavailable(Error):
+    """Something is missing that a verb may be able to do without."""

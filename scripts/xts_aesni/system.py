@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 
-from .errors import Error
+from . import output, signals
+from .errors import Error, Unavailable
 
 # The Debian package of each program whose name does not give it away.
 PACKAGES = {
@@ -28,7 +29,8 @@ def find(program: str) -> str:
     """The program's path.  `su` and cron leave sbin off root's PATH, so look there too."""
     path = shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"]))
     if path is None:
-        raise Error(f"{program} is missing: install the package {PACKAGES.get(program, program)}")
+        package = PACKAGES.get(program, program)
+        raise Unavailable(f"{program} is missing: install the package {package}")
     return path
 
 
@@ -53,3 +55,11 @@ def run(
 def complaint(result: subprocess.CompletedProcess[str]) -> str:
     """Why a program failed, on one line."""
     return " ".join(result.stderr.split()) or f"exit status {result.returncode}"
+
+
+def unload(module: str) -> None:
+    """Unload a module that we loaded.  Failing to is worth a note, but spoils no result."""
+    with signals.uninterrupted():
+        result = run("rmmod", module, check=False)
+    if result.returncode != 0:
+        output.note(f"{module} stays loaded ({complaint(result)}): run `sudo rmmod {module}`")

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The rows of `compare`: from two drivers' samples to a ratio, and from ratios to tables."""
+
+import itertools
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple, TypedDict
+
+from . import output
+
+
+class Case(NamedTuple):
+    part: str
+    shape: str
+    size: int
+    cpus: int
+    key_bits: int
+    direction: str
+
+
+class Row(TypedDict):
+    part: str
+    shape: str
+    bytes: int
+    cpus: int
+    key_bits: int
+    direction: str
+    samples: int
+    stock_mib_s: float
+    ours_mib_s: float
+    ratio: float
+    ratio_low: float
+    ratio_high: float
+
+
+def summarise(case: Case, stock: Sequence[float], ours: Sequence[float]) -> Row:
+    """Samples are paired in time, so load that comes and goes cancels out of their ratios."""
+    ratios = sorted(new / old for old, new in zip(stock, ours, strict=True))
+    tenth = len(ratios) // 10
+    return {
+        "part": case.part,
+        "shape": case.shape,
+        "bytes": case.size,
+        "cpus": case.cpus,
+        "key_bits": case.key_bits,
+        "direction": case.direction,
+        "samples": len(ratios),
+        "stock_mib_s": round(median(stock), 1),
+        "ours_mib_s": round(median(ours), 1),
+        "ratio": round(median(ratios), 3),
+        "ratio_low": round(ratios[tenth], 3),
+        "ratio_high": round(ratios[-1 - tenth], 3),
+    }
+
+
+def print_rows(rows: Sequence[Row]) -> None:
+    headers = ("request", "key", "direction", "stock MiB/s", "ours MiB/s", "ratio", "spread")
+    for (part, cpus), group in itertools.groupby(rows, lambda row: (row["part"], row["cpus"])):
+        if part == "cryptsetup":
+            print("\ncryptsetup benchmark")
+        else:
+            print(f"\nIn the kernel, on {'one CPU' if cpus == 1 else f'{cpus} CPUs at once'}")
+        output.print_table(headers, map(_cells, group), right=headers[3:])
+
+
+def _cells(row: Row) -> tuple[object, ...]:
+    return (
+        "64 KiB, AF_ALG" if row["shape"] == "af_alg" else f"{row['bytes']} B, {row['shape']}",
+        row["key_bits"],
+        row["direction"],
+        f"{row['stock_mib_s']:.0f}",
+        f"{row['ours_mib_s']:.0f}",
+        f"{row['ratio']:.2f}",
+        f"{row['ratio_low']:.2f}-{row['ratio_high']:.2f}" if row["samples"] > 1 else "",
+    )

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The arithmetic and parsing behind `compare`."""
+
+import pytest
+
+from xts_aesni import bench, cryptsetup_benchmark, machine
+from xts_aesni.comparison import Case, print_rows, summarise
+from xts_aesni.errors import Error
+from xts_aesni.verbs import compare
+
+CASE = Case("kernel", "scattered", 512, 4, 256, "decrypt")
+HEADING = """# Tests are approximate using memory only (no storage IO).
+# Algorithm |       Key |      Encryption |      Decryption
+"""
+
+
+def test_cryptsetup_output():
+    text = HEADING + "    aes-xts        512b      2933.1 MiB/s     12948.7 MiB/s\n"
+    assert cryptsetup_benchmark.parse(text, 512) == {"encrypt": 2933.1, "decrypt": 12948.7}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "aes-xts 512b N/A N/A",
+        "aes-xts 256b 1.0 MiB/s 1.0 MiB/s",
+        "aes-xts 512b 0.0 MiB/s 1.0 MiB/s",
+    ],
+)
+def test_cryptsetup_output_without_the_speed(line):
+    with pytest.raises(Error, match=line):
+        cryptsetup_benchmark.parse(HEADING + line, 512)
+
+
+def test_cryptsetup_runs_alternate_and_keep_their_owner(monkeypatch):
+    order = []
+
+    def run(driver, key_bits):
+        order.append(driver)
+        return {"encrypt": key_bits * (3 if driver == "b" else 2), "decrypt": 1}
+
+    monkeypatch.setattr(cryptsetup_benchmark, "run", run)
+    rows = list(compare._time_cryptsetup(("a", "b"), 3, lambda *_: None))
+    assert "".join(order) == "abbaab" * 2
+    assert [(row["ours_mib_s"], row["ratio"]) for row in rows] == [
+        (768, 1.5),
+        (1, 1),
+        (1536, 1.5),
+        (1, 1),
+    ]
+
+
+def test_module_reply():
+    reply = "cipher 0 a xts(aes) 992\ncipher 1 b xts(aes) 720\ncpus 2\n"
+    reply += "sample 0 10 2000 3000000\nsample 1 20 2000 3000000\nsample 1 20 1000 2000000\n"
+    assert bench.parse(reply) == [("a", 992, 2, [200], [3e9]), ("b", 720, 2, [100, 50], [3e9, 2e9])]
+
+
+def test_kernel_row_is_in_mib_per_second():
+    class Module:
+        def time(self, ciphers, op, rounds, size, shape, in_place, all_cpus):
+            assert (op, size, shape, in_place, all_cpus) == (
+                "decrypt",
+                512,
+                "scattered",
+                True,
+                True,
+            )
+            return [
+                bench.Timing(c.name, 0, 4, [{"a": 1e9, "b": 5e8}[c.name] / 2048], [])
+                for c in ciphers
+            ]
+
+    row = compare._time_kernel(Module(), ("a", "b"), CASE, 1, lambda *_: None)
+    assert (row["stock_mib_s"], row["ours_mib_s"], row["ratio"]) == (1, 2, 2)
+
+
+def test_drift_cancels_and_outliers_stay_out_of_the_spread():
+    stock = [100.0 * n for n in range(1, 21)]
+    ours = [speed * 1.25 for speed in stock[:-2]] + [1, 1e6]
+    row = summarise(CASE, stock, ours)
+    assert (row["ratio_low"], row["ratio"], row["ratio_high"]) == (1.25, 1.25, 1.25)
+
+
+def test_table_shows_the_whole_range_of_few_samples(capsys):
+    print_rows([summarise(CASE, [100, 100, 100], [90, 150, 120])])
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[1] == "In the kernel, on 4 CPUs at once"
+    assert lines[-1] == "512 B, scattered 256 decrypt 100 120 1.20 0.90-1.50"
+
+
+@pytest.mark.parametrize(
+    "model, vendor, clocks, emulated",
+    [
+        ("QEMU TCG CPU version 2.5+", "", "tsc", True),
+        ("Westmere E56xx", "QEMU\n", "tsc hpet", True),
+        ("AMD EPYC", "QEMU\n", "kvm-clock tsc", False),
+        ("AMD Ryzen", "LENOVO\n", "tsc hpet", False),
+    ],
+)
+def test_emulation_is_labelled(model, vendor, clocks, emulated, tmp_path, monkeypatch):
+    files = {"CPUINFO": f"model name\t: {model}\n", "VENDOR": vendor, "CLOCKS": clocks}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+        monkeypatch.setattr(machine, name, tmp_path / name)
+    assert (machine.describe()["cpu"], machine.describe()["emulated"]) == (model, emulated)

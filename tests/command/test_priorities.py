@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""drivers.py, on a stand-in for /proc/crypto and netlink."""
+
+import fcntl
+import os
+
+import pytest
+
+from xts_aesni import drivers, netlink
+from xts_aesni.errors import Error
+
+ENTRY = """name         : xts(aes)
+driver       : {}
+module       : {}
+priority     : {}
+refcnt       : 1
+selftest     : {}
+internal     : {}
+type         : {}
+
+"""
+UNUSABLE = [
+    ("untested", "other", 5000, "unknown", "no", "skcipher"),
+    ("internal", "other", 5000, "passed", "yes", "skcipher"),
+]
+MODULES = {"xts_aesni_avx": "xts_aesni", "xts-aes-aesni": "aesni_intel", "qat_aes_xts": "qat"}
+
+
+@pytest.fixture
+def ranks(tmp_path, monkeypatch):
+    ranks = {"xts-aes-aesni": 401, "xts_aesni_avx": 1000, "qat_aes_xts": 4001}
+
+    def update(name, priority):
+        ranks[name] = priority
+        rows = [(name, MODULES[name], ranks[name], "passed", "no", "skcipher") for name in ranks]
+        drivers.PROC_CRYPTO.write_text("".join(ENTRY.format(*row) for row in UNUSABLE + rows))
+
+    monkeypatch.setattr(drivers, "PROC_CRYPTO", tmp_path / "crypto")
+    monkeypatch.setattr(drivers, "STATE", tmp_path / "state")
+    monkeypatch.setattr(drivers, "JOURNAL", tmp_path / "state/priority.json")
+    monkeypatch.setattr(netlink, "update", update)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    update("xts_aesni_avx", 1000)
+    return ranks
+
+
+@pytest.fixture
+def killed(ranks):
+    """What SIGKILL leaves."""
+    with drivers.on_top("xts-aes-aesni"):
+        journal = drivers.JOURNAL.read_text()
+    drivers.JOURNAL.write_text(journal)
+    netlink.update("xts-aes-aesni", 4002)
+
+
+def test_order_and_roles(ranks):
+    assert [d.name for d in drivers.registered()] == [
+        "qat_aes_xts",
+        "xts_aesni_avx",
+        "xts-aes-aesni",
+    ]
+    assert (drivers.ours().name, drivers.stock().name) == ("xts_aesni_avx", "xts-aes-aesni")
+
+
+def test_a_driver_under_self_test_is_waited_for(ranks, monkeypatch):
+    larval = ENTRY.format("xts_aesni_avx", "kernel", 1000, "unknown", "no", "larval")
+    drivers.PROC_CRYPTO.write_text(larval)
+    monkeypatch.setattr(drivers.time, "sleep", lambda _: netlink.update("xts_aesni_avx", 1000))
+    assert drivers.ours().name == "xts_aesni_avx"
+
+
+def test_unknown_name_lists_the_known(ranks):
+    with pytest.raises(Error, match="named avx: this kernel has qat_aes_xts, xts_aesni_avx"):
+        drivers.named("avx")
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_on_top_and_back_after_an_exception(ranks, name):
+    before = dict(ranks)
+    with pytest.raises(ZeroDivisionError), drivers.on_top(name):
+        assert max(ranks, key=ranks.get) == name
+        raise ZeroDivisionError
+    assert ranks == before and not drivers.JOURNAL.exists()
+
+
+def test_losing_anyway_is_an_error(ranks, monkeypatch):
+    monkeypatch.setattr(netlink, "update", lambda name, priority: None)
+    with pytest.raises(Error, match="did not come out on top"), drivers.on_top("xts-aes-aesni"):
+        pass
+
+
+def test_kill_is_mended(ranks, killed, capsys):
+    drivers.mend()
+    assert ranks["xts-aes-aesni"] == 401 and not drivers.JOURNAL.exists()
+    assert "restored the priority of xts-aes-aesni" in capsys.readouterr().err
+
+
+def test_priority_set_since_the_kill_stays(ranks, killed):
+    netlink.update("xts-aes-aesni", 77)
+    drivers.mend()
+    assert ranks["xts-aes-aesni"] == 77 and not drivers.JOURNAL.exists()
+
+
+def test_a_living_command_is_left_alone(ranks, killed):
+    with (drivers.STATE / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        drivers.mend()
+    assert ranks["xts-aes-aesni"] == 4002 and drivers.JOURNAL.exists()

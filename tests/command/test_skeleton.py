@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What every verb shares: help, exit codes, output, signals."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from xts_aesni import cli, drivers, output, signals, system
+from xts_aesni.errors import Error, Exit
+from xts_aesni.verbs import compare
+
+SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+VERBS = sorted(path.stem for path in (SCRIPTS / "xts_aesni/verbs").glob("[a-z]*.py"))
+
+
+@pytest.fixture(autouse=True)
+def own_signals(monkeypatch):
+    monkeypatch.setattr(drivers, "mend", lambda: None)
+    before = {number: signal.getsignal(number) for number in signals.STOPS}
+    for number in before:
+        signal.signal(number, signal.SIG_DFL)
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+def test_help_works_through_a_link_with_no_library_installed(tmp_path):
+    (tmp_path / "link").symlink_to(SCRIPTS / "xts-aesni")
+    # -S leaves Debian's packages off the path, so a verb that imports one eagerly fails.
+    text = subprocess.check_output([sys.executable, "-S", tmp_path / "link", "--help"], text=True)
+    assert all(f"\n    {verb} " in text for verb in VERBS)
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_each_verb_has_help(verb, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([verb, "--help"])
+    assert f"usage: xts-aesni {verb}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [["nonsense"], ["compare", "--js"], ["compare", "--rounds=0"], ["compare", "--rounds=x"]],
+)
+def test_bad_usage_is_one_line(argv, capsys):
+    assert cli.main(argv) == Exit.ERROR
+    out, err = capsys.readouterr()
+    assert out == "" and err.count("\n") == 1 and "--help" in err
+
+
+@pytest.mark.parametrize(
+    "problem, code, said",
+    [
+        (Error("odd\nname: mend it", Exit.UNKNOWN), 3, "odd\\nname: mend it"),
+        (KeyboardInterrupt(), 130, "interrupted"),
+        (FileNotFoundError(2, "No such file", "/x"), 2, "/x: No such file"),
+        (ModuleNotFoundError(name="rich.table"), 2, "python3-rich"),
+        (ZeroDivisionError(), 2, "Traceback"),
+    ],
+)
+def test_failure_never_passes_for_a_finding(problem, code, said, monkeypatch, capsys):
+    def run(args):
+        raise problem
+
+    monkeypatch.setattr(compare, "run", run)
+    assert cli.main(["compare"]) == code
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", signals.STOPS)
+def test_signal_waits_for_cleanup_and_only_the_first_counts(number):
+    signals.install()
+    done = []
+    with pytest.raises(KeyboardInterrupt), signals.uninterrupted():
+        with signals.uninterrupted():
+            os.kill(os.getpid(), number)
+        done.append("cleanup")
+    os.kill(os.getpid(), number)
+    assert done == ["cleanup"]
+
+
+def test_nohup_is_respected():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signals.install()
+    assert signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+
+
+def test_cells_stay_text_and_whole(capsys):
+    output.print_table(["name"], [["[red]a[/red] :smile: \x1b[2J " + "x" * 200]])
+    assert "[red]a[/red] :smile: \\x1b[2J " + "x" * 200 in capsys.readouterr().out
+
+
+def test_progress_without_a_terminal_is_plain_lines(monkeypatch, capsys):
+    clock = iter([0, 1, 20])
+    monkeypatch.setattr(output.time, "monotonic", lambda: next(clock))
+    with output.progress("work", 10) as advance:
+        advance()
+        advance(label="more work")
+    assert capsys.readouterr() == ("", "xts-aesni: more work: 20%, about 80 s left\n")
+
+
+def test_progress_on_a_terminal_keeps_off_standard_output(monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    with output.progress("[/work]", 2) as advance:
+        advance()
+    out, err = capsys.readouterr()
+    assert out == "" and "[/work]" in err and "50%" in err
+
+
+def test_programs_fail_in_one_line():
+    with pytest.raises(Error, match="^sh failed: one two$"):
+        system.run("sh", "-c", "echo one >&2; echo two >&2; false")
+    with pytest.raises(Error, match="install the package no-such-program"):
+        system.run("no-such-program")

@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`xts-aesni compare` on a real kernel."""
+
+import json
+import os
+import shutil
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from measuring import (
+    assert_refused,
+    command,
+    finish,
+    forbidden,
+    in_guest,
+    is_loaded,
+    priorities,
+    sh,
+    stand_in,
+    start,
+    wait_until,
+    winner,
+)
+
+from xts_aesni import bench, cryptsetup_benchmark, drivers
+from xts_aesni.errors import Error
+
+pytestmark = in_guest
+
+INSTANT = 'echo "aes-xts ${3#*=}b 100.0 MiB/s 200.0 MiB/s"'
+ONCE = ("compare", "--rounds", 1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def modules():
+    sh("modprobe -a xts_aesni aesni_intel")
+
+
+@pytest.fixture(autouse=True)
+def leaves_nothing_behind():
+    before = priorities()
+    yield
+    assert priorities() == before
+    assert not is_loaded(bench.MODULE)
+    assert not drivers.JOURNAL.exists()
+
+
+@pytest.fixture
+def volumes():
+    """An XTS volume, and an ESSIV one, whose template instance a change of priority evicts."""
+    sh("modprobe brd rd_nr=2 rd_size=1024")
+    ciphers = {"xts": "aes-xts-plain64", "essiv": "aes-xts-essiv:sha256"}
+    for number, (name, cipher) in enumerate(ciphers.items()):
+        table = f"0 2048 crypt {cipher} {os.urandom(64).hex()} 0 /dev/ram{number} 0"
+        sh(f"dmsetup create {name} <<END\n{table}\nEND")
+    yield [f"/dev/mapper/{name}" for name in ciphers]
+    sh("dmsetup remove xts essiv && rmmod brd")
+
+
+@contextmanager
+def without_af_alg():
+    restrict = Path("/proc/sys/crypto/af_alg_restrict")
+    sh("modprobe af_alg")
+    if restrict.exists():
+        was = restrict.read_text()
+        restrict.write_text("2")
+        try:
+            yield
+        finally:
+            restrict.write_text(was)
+    else:
+        with forbidden("algif_skcipher"):
+            yield
+
+
+@contextmanager
+def without_bench_module():
+    installed = Path(sh(f"modinfo -n {bench.MODULE}").strip())
+    index = installed.parents[1] / "modules.dep.bin"
+    real = index.read_bytes()
+    # Renaming it in modprobe's index is far quicker than running depmod.
+    index.write_bytes(real.replace(b"bench", b"bunch"))
+    try:
+        yield installed
+    finally:
+        index.write_bytes(real)
+
+
+def start_and_stall(tmp_path):
+    """Start a comparison, and return while it has the stock driver on top."""
+    stalled = tmp_path / "stalled"
+    env = stand_in(tmp_path, "cryptsetup", f"touch {stalled}; exec sleep 600")
+    process = start(*ONCE, "--only", "cryptsetup", env=env)
+    wait_until(stalled.exists, process)
+    assert not winner().startswith("xts_aesni")
+    return process
+
+
+def test_whole_run_with_volumes_open(volumes, tmp_path):
+    data = tmp_path / "data"
+    data.write_bytes(os.urandom(65536))
+    for volume in volumes:
+        sh(f"dd if={data} of={volume} bs=64k oflag=direct status=none")
+    users = drivers.ours().refcount
+    spy = f'cp /proc/crypto {tmp_path}/seen.$$; exec {shutil.which("cryptsetup")} "$@"'
+
+    result = command(*ONCE, "--json", env=stand_in(tmp_path, "cryptsetup", spy))
+
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    stock, ours = report["drivers"]["stock"], report["drivers"]["ours"]
+    assert stock.startswith("xts-aes-") and ours == winner() and ours.startswith("xts_aesni_")
+    seen = sorted(tmp_path.glob("seen.*"), key=lambda path: int(path.suffix[1:]))
+    assert [winner(path.read_text()) for path in seen] == [stock, ours, stock, ours]
+    assert report["skipped"] == {}
+    assert report["machine"]["emulated"] == (os.environ["XTS_AESNI_EMULATED"] == "1")
+    cpus = {1, os.cpu_count()}
+    assert [row["part"] for row in report["rows"]] == ["cryptsetup"] * 4 + ["kernel"] * 16 * len(
+        cpus
+    )
+    assert {row["cpus"] for row in report["rows"]} == cpus
+    assert all(row["stock_mib_s"] > 0 and row["ours_mib_s"] > 0 for row in report["rows"])
+    assert drivers.ours().refcount <= users
+    for volume in volumes:
+        sh(f"dd if={volume} bs=64k count=1 iflag=direct status=none | cmp - {data}")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_signal_restores_priorities(number, tmp_path):
+    process = start_and_stall(tmp_path)
+    process.send_signal(number)
+    result = finish(process)
+    assert (result.returncode, result.stdout) == (130, "")
+    assert result.stderr == "xts-aesni: interrupted\n"
+
+
+def test_signal_ends_a_job_in_the_kernel():
+    process = start("compare", "--rounds", 50, "--only", "kernel")
+    wait_until(lambda: drivers.ours().refcount > 1, process)
+    process.terminate()
+    assert finish(process).returncode == 130
+
+
+def test_second_command_waits_and_mends_what_a_kill_left(tmp_path):
+    first = start_and_stall(tmp_path)
+    (tmp_path / "second").mkdir()
+    env = stand_in(tmp_path / "second", "cryptsetup", INSTANT)
+    second = start(*ONCE, "--only", "cryptsetup", "--json", env=env)
+    assert "waiting for another" in second.stderr.readline()
+    assert not winner().startswith("xts_aesni")
+
+    os.killpg(first.pid, signal.SIGKILL)
+
+    assert finish(first).returncode == -signal.SIGKILL
+    result = finish(second)
+    assert result.returncode == 0 and "restored the priority of xts-aes-" in result.stderr
+
+
+def test_winner_is_checked_through_af_alg():
+    cryptsetup_benchmark._confirm_winner(winner())
+    with pytest.raises(Error, match=f"AF_ALG got {winner()}, not xts-aes-aesni"):
+        cryptsetup_benchmark._confirm_winner("xts-aes-aesni")
+
+
+def test_no_root():
+    assert_refused(command("compare", prepare=lambda: os.setuid(65534)), "sudo")
+
+
+def test_no_driver():
+    sh("rmmod xts_aesni")
+    try:
+        assert_refused(command("compare"), "modprobe xts_aesni")
+    finally:
+        sh("modprobe xts_aesni")
+
+
+def test_no_af_alg_leaves_the_kernel_rows():
+    with without_af_alg():
+        result = command(*ONCE, "--json", prepare=lambda: os.sched_setaffinity(0, {0}))
+    assert result.returncode == 0 and "AF_ALG" in result.stderr
+    report = json.loads(result.stdout)
+    assert [(row["part"], row["cpus"]) for row in report["rows"]] == [("kernel", 1)] * 16
+    assert list(report["skipped"]) == ["cryptsetup"]
+
+
+def test_no_af_alg_and_no_bench_module():
+    with without_af_alg(), without_bench_module():
+        assert_refused(command("compare"), "algif_skcipher", "make -C")
+
+
+def test_bench_module_is_found_in_a_checkout(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "SOURCE", tmp_path)
+    with without_bench_module() as installed:
+        (tmp_path / installed.name).write_text("built for another kernel" * 100)
+        with pytest.raises(Error, match="does not load.*make -C"), bench.loaded():
+            pass
+        shutil.copy(installed, tmp_path)
+        with bench.loaded() as module:
+            assert module.has(bench.Cipher("xts(aes)", 512))
