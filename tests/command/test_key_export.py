@@ -1,0 +1,212 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`key export` on LUKS images, which cryptsetup can make and unlock with no kernel's help."""
+
+import base64
+import hashlib
+import os
+import pty
+import random
+import select
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from xts_samples import (
+    CHEAP_KDF,
+    KEY,
+    WRAPPING_KEY,
+    b64,
+    backup,
+    command,
+    cryptsetup,
+    luks,
+    write,
+    xts_units,
+)
+
+from xts_aesni.keybackup import luks as luks_module
+
+LAUNCHER = Path(__file__).parents[2] / "scripts/xts-aesni"
+
+
+@pytest.fixture(autouse=True)
+def here(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    write(Path("wrap.key"), b64(WRAPPING_KEY))
+    return tmp_path
+
+
+def export(image, *options, protection="--plain"):
+    return command("key", "export", image, "-o", "b.xml", "--key-file=secret", protection, *options)
+
+
+def refused(outcome, *words):
+    outcome.refused(*words)
+    assert not os.path.lexists("b.xml")
+
+
+def element(name):
+    return ElementTree.parse("b.xml").find(f".//{{*}}{name}").text
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("key", [KEY[:32], KEY], ids=["256", "512"])
+def test_the_key_and_scope_are_the_volumes(here, version, key):
+    image, _ = luks(here, f"--type=luks{version}", key=key)
+    got = export(image, "--json", "--comment", "<R&D>\n{disk}").json
+    assert os.stat("b.xml").st_mode & 0o777 == 0o600
+    assert base64.b64decode(element("KeyValue")) == key
+    names = ("KeyScopeStart", "DataUnitSize", "KeyScopeLength", "KeyLength")
+    assert [int(element(name)) for name in names] == [0, 4096, 4096, 8 * len(key)]
+    assert element("TransformName") == f"XTS-AES-{4 * len(key)}"
+    assert element("Comment").endswith("data at sector 4096. <R&D> {disk}")
+    assert (got["offset_sectors"], got["key_sha256"]) == (4096, hashlib.sha256(key).hexdigest())
+
+
+def test_openssl_decrypts_the_volume_from_a_wrapped_export(here):
+    """cryptsetup picks the key and encrypts.  None of our code reads the backup."""
+    data = random.Random(1).randbytes(1 << 20)
+    image, secret = write(here / "data.img", data), write(here / "secret", "open sesame")
+    header = ("--header", here / "header")
+    encrypt = ("reencrypt", "--encrypt", "--force-offline-reencrypt", "--disable-locks")
+    cryptsetup(*encrypt, *CHEAP_KDF, "--sector-size=512", *header, "--key-file", secret, image)
+    assert export(image, *header, protection="--wrap-key-file=wrap.key").code == 0
+
+    value = base64.b64decode(element("CipherValue"))
+    unwrap = ["openssl", "enc", "-d", "-aes-256-cbc", "-K", WRAPPING_KEY.hex(), "-iv"]
+    text = subprocess.check_output([*unwrap, value[:16].hex()], input=value[16:])
+    assert text not in Path("b.xml").read_bytes()
+    first, size = int(element("KeyScopeStart")), int(element("DataUnitSize")) // 8
+    scope = image.read_bytes()[: size * int(element("KeyScopeLength"))]
+    assert xts_units(base64.b64decode(text), first, size, scope, encrypt=False) == data
+
+
+def test_the_passphrase_can_be_typed(here):
+    image, _ = luks(here)
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execv(
+            sys.executable, [sys.executable, LAUNCHER, "key", "export", image, "-ob.xml", "--plain"]
+        )
+    try:
+        assert select.select([terminal], [], [], 120)[0]
+        assert b"passphrase" in os.read(terminal, 1000)
+        os.write(terminal, b"open sesame\n")
+        assert os.waitpid(pid, 0)[1] == 0
+    finally:
+        os.close(terminal)
+    assert base64.b64decode(element("KeyValue")) == KEY
+
+
+def test_an_unbound_key_is_not_taken_for_the_volumes(here):
+    image, secret = luks(here)
+    other = write(here / "other", "other")
+    cryptsetup("luksAddKey", *CHEAP_KDF, "--unbound", "--key-size=512", image, other)
+    refused(export(image, "--key-file", other), "cannot unlock")
+    assert export(image, "--key-file", secret).code == 0
+    assert base64.b64decode(element("KeyValue")) == KEY
+
+
+@pytest.mark.parametrize(
+    ("options", "size", "reason"),
+    [
+        (["--sector-size=4096"], 64, "4096-byte sectors have the tweaks 0, 8, 16"),
+        (["--sector-size=1024"], 64, "1024-byte sectors have the tweaks 0, 2, 4"),
+        (["--cipher=aes-xts-plain"], 64, "its cipher is aes-xts-plain,"),
+        (["--type=luks1", "--cipher=aes-cbc-plain64"], 32, "its cipher is aes-cbc-plain64"),
+    ],
+)
+def test_a_volume_that_the_format_cannot_describe(here, options, size, reason):
+    image, _ = luks(here, *options, key=KEY[:size])
+    refused(export(image), "does not fit", reason)
+
+
+def test_an_unfinished_reencryption(here):
+    image, secret = luks(here)
+    start = ("reencrypt", "--init-only", "--force-offline-reencrypt", "--disable-locks")
+    cryptsetup(*start, *CHEAP_KDF, "--key-file", secret, image)
+    refused(export(image), "reencryption is unfinished")
+
+
+def test_segments_that_cryptsetup_does_not_make_on_an_image():
+    crypt = {"type": "crypt", "encryption": "aes-xts-plain64", "sector_size": 512}
+    crypt |= {"offset": "8192", "size": "1024", "iv_tweak": "9"}
+
+    def only_segment(*segments, requirements=()):
+        return luks_module._only_segment(
+            {
+                "config": {"requirements": {"mandatory": requirements}},
+                "segments": {str(n): segment for n, segment in enumerate(segments)},
+                "digests": {"0": {"segments": ["0"], "keyslots": ["3"]}},
+                "keyslots": {"0": {"key_size": 16}, "3": {"key_size": 64}},
+            }
+        )
+
+    assert only_segment(crypt) == ("aes-xts-plain64", 512, 8192, 1024, 9)
+    with pytest.raises(luks_module.Unfit, match="2 segments"):
+        only_segment(crypt, crypt)
+    with pytest.raises(luks_module.Unfit, match="hw-opal-crypt"):
+        only_segment(crypt | {"type": "hw-opal-crypt"})
+    with pytest.raises(luks_module.Unfit, match="requires inline-hw-tags"):
+        only_segment(crypt, requirements=["inline-hw-tags"])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_header_without_its_data(here, version):
+    image, secret = luks(here, f"--type=luks{version}")
+    cryptsetup("luksHeaderBackup", image, "--header-backup-file=copy")
+    refused(export("copy"), "header without its data")
+    detached = ("--header=detached", "--sector-size=512", f"--type=luks{version}")
+    cryptsetup("luksFormat", *CHEAP_KDF, *detached, write(here / "data", bytes(8192)), secret)
+    refused(export("detached"), "header without its data")
+    refused(export("data"), "give --header")
+    assert export("data", "--header=detached", "--json").json["data_units"] == 16
+
+
+def test_mistakes_leave_no_file(here):
+    image, _ = luks(here)
+    refused(export(image, "--key-file=wrap.key"), "No key available with this passphrase")
+    refused(export(image, protection="--json"), "--wrap-key-file --plain is required")
+    refused(export(image, "--wrap-key-file=wrap.key"), "not allowed with")
+    refused(export(image, "--comment", "x" * 1024), "too long")
+    refused(export(image, "--comment", "\x01"), "not printable")
+    refused(export(image, "-o", "none/b.xml"), "no folder none")
+    refused(export("absent"), "absent: No such file")
+    refused(export(here), "neither a block device nor an image")
+    cryptsetup("erase", image)
+    refused(export(image), "no keyslot holds")
+
+
+def test_a_file_is_never_replaced(here, monkeypatch):
+    image, _ = luks(here)
+    os.symlink("elsewhere", "b.xml")
+    export(image).refused("b.xml exists")
+    os.unlink("b.xml")
+
+    def unlock_slowly(*_):
+        write(Path("b.xml"), "made meanwhile")
+        return KEY
+
+    monkeypatch.setattr(luks_module, "volume_key", unlock_slowly)
+    export(image).refused("b.xml", "exists")
+    assert Path("b.xml").read_text() == "made meanwhile"
+
+
+@pytest.mark.parametrize(
+    ("scope", "options", "message"),
+    [
+        ({}, [], "give --offset"),
+        ({}, ["--offset=101"], "has 200 sectors, but the scope needs 100 from sector 101"),
+        ({}, ["--offset=1MiB"], "from sector 2048"),
+        ({}, ["--offset=1MB"], "give 512-byte sectors"),
+        ({"units": 201}, [], "the scope needs 201"),
+        ({"unit_bits": 512}, [], "DataUnitSize is 512 bits"),
+        ({"start": (1 << 64) - 99}, [], "64-bit sector numbers"),
+    ],
+)
+def test_open_does_not_guess(monkeypatch, scope, options, message):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    file, image = write(Path("b.xml"), backup(**scope)), write(Path("img"), bytes(200 * 512))
+    command("key", "open", file, image, "name", *options).refused(message)

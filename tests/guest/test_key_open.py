@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`key open` through dm-crypt, and the refusals of `key export` that take a kernel to set up."""
+
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+from xts_samples import (
+    CHEAP_KDF,
+    KEY,
+    WRAPPING_KEY,
+    b64,
+    backup,
+    command,
+    cryptsetup,
+    luks,
+    write,
+    xts_units,
+)
+
+NAME = "rescued"
+MAPPED = Path("/dev/mapper", NAME)
+DATA = random.Random(6).randbytes(32 << 10)
+HEADER = 4096 * 512
+
+
+@pytest.fixture(scope="module", autouse=True)
+def loaded():
+    subprocess.run(["modprobe", "-a", "xts_aesni", "dm_crypt", "loop"], check=True)
+
+
+@pytest.fixture(autouse=True)
+def here(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    yield tmp_path
+    if MAPPED.exists():
+        cryptsetup("close", NAME)
+
+
+def store(data):
+    with MAPPED.open("r+b") as device:
+        device.write(data)
+
+
+@pytest.mark.parametrize("version", ["luks1", "luks2"])
+def test_a_volume_whose_header_was_wiped(here, version):
+    image, secret = luks(here, f"--type={version}", size=HEADER + len(DATA))
+    cryptsetup("open", "--key-file", secret, image, NAME)
+    store(DATA)
+    cryptsetup("close", NAME)
+    wrap = ("--wrap-key-file", write(here / "wrap.key", b64(WRAPPING_KEY)))
+    assert command("key", "export", image, "-o", "b.xml", "--key-file", secret, *wrap).code == 0
+
+    with image.open("r+b") as file:
+        file.write(bytes(HEADER))
+    assert subprocess.run(["cryptsetup", "isLuks", image], check=False).returncode == 1
+    command("key", "open", "b.xml", image, NAME).refused("give --wrap-key-file")
+    outcome = command("key", "open", "b.xml", image, NAME, *wrap)
+    assert outcome.code == 0, outcome
+    assert MAPPED.read_bytes() == DATA
+    with pytest.raises(PermissionError):
+        store(bytes(512))
+
+
+@pytest.mark.parametrize(
+    ("key", "unit", "start", "offset"),
+    [(KEY[:32], 512, (1 << 64) - 64, 0), (KEY, 4096, (1 << 32) - 3, 3), (KEY, 2048, 1, 4)],
+    ids=["last-tweaks", "unaligned-large-units", "large-units"],
+)
+def test_another_programs_backup(here, key, unit, start, offset):
+    def image_of(data):
+        margin = b"\xee" * 512 * offset
+        return margin + xts_units(key, start, unit, data) + margin
+
+    image = write(here / "img", image_of(DATA))
+    file = write(here / "b.xml", backup(key, start, 8 * unit, len(DATA) // unit))
+    argv = ["key", "open", file, image, NAME, "--read-write", "--json"]
+    argv += ["--offset", offset] if offset else []
+    outcome = command(*argv)
+    assert outcome.code == 0, outcome
+    assert outcome.json == {
+        "path": str(MAPPED),
+        "offset_sectors": offset,
+        "bytes": len(DATA),
+        "writable": True,
+    }
+    assert MAPPED.read_bytes() == DATA
+    command(*argv).refused("already exists")
+    store(DATA[::-1])
+    cryptsetup("close", NAME)
+    assert image.read_bytes() == image_of(DATA[::-1])
+    assert not subprocess.check_output(["losetup", "--associated", image])
+
+
+def test_unfit_key_size(here):
+    image, _ = luks(here, key=KEY[:48])
+    command("key", "export", image, "-ob.xml", "--plain").refused("its key has 384 bits")
+
+
+def test_unfit_integrity(here):
+    image, secret = write(here / "img", bytes(8 << 20)), write(here / "secret", "open sesame")
+    options = ("--integrity=hmac-sha256", "--integrity-no-wipe", "--sector-size=512")
+    cryptsetup("luksFormat", *CHEAP_KDF, *options, "--offset=4096", image, secret)
+    command("key", "export", image, "-ob.xml", "--plain").refused("integrity tags")
+
+
+def test_unfit_file_system_for_a_plain_key(here):
+    image, secret = luks(here)
+    stick = here / "stick"
+    stick.mkdir()
+    subprocess.run(["mkfs.fat", "-C", "fat.img", "256"], check=True)
+    subprocess.run(["mount", "-t", "vfat", "-o", "loop,umask=022", "fat.img", stick], check=True)
+    try:
+        outcome = command(
+            "key", "export", image, "-o", stick / "b", "--plain", "--key-file", secret
+        )
+        outcome.refused("cannot keep a file private")
+        assert not list(stick.iterdir())
+    finally:
+        subprocess.run(["umount", stick], check=True)

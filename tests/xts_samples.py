@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Inputs for the tests of `validate` and `key`.  Every answer in them comes from OpenSSL."""
+
+import base64
+import io
+import json
+import os
+import random
+import subprocess
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from xts_aesni.cli import main
+
+NIST = Path("/usr/lib/python3/dist-packages/cryptography_vectors/ciphers/AES/XTS")
+# With a newline and a NUL, at which a key that is taken for a passphrase would end.
+KEY = b"\n\0" + random.Random(1619).randbytes(62)
+WRAPPING_KEY = random.Random(2007).randbytes(32)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def refused(self, *words):
+        assert (self.code, self.out) == (2, ""), self
+        assert self.err.count("\n") == 1, self.err
+        for word in words:
+            assert word in self.err
+
+
+def command(*argv):
+    """Run xts-aesni in this process: Python starts slowly in a guest."""
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        code = main([str(word) for word in argv])
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def shared(name):
+    folder = os.environ.get("XTS_AESNI_SHARED")
+    if not folder or not Path(folder, name).exists():
+        pytest.skip(f"$XTS_AESNI_SHARED has no {name}")
+    return Path(folder, name)
+
+
+def write(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def b64(data):
+    return base64.b64encode(data).decode()
+
+
+def xts(key, tweak, data, encrypt=True):
+    cipher = Cipher(algorithms.AES(key), modes.XTS(tweak))
+    return (cipher.encryptor() if encrypt else cipher.decryptor()).update(data)
+
+
+def xts_units(key, first, size, data, encrypt=True):
+    return b"".join(
+        xts(key, (first + n).to_bytes(16, "little"), data[n * size : (n + 1) * size], encrypt)
+        for n in range(len(data) // size)
+    )
+
+
+def vectors(lengths):
+    """Each length in bits, in both directions and key sizes, and with both kinds of tweak."""
+    rng = random.Random(38)
+    for encrypt in (True, False):
+        for bits in lengths:
+            for size, numbered in ((32, True), (64, False)):
+                key, tweak = rng.randbytes(size), rng.randbytes(16)
+                pt = rng.randbytes((bits + 7) // 8)
+                yield encrypt, bits, key, tweak, numbered, pt, xts(key, tweak, pt)
+
+
+def xtsvs(lengths=(128, 200), answers=True):
+    lines = ["#  CAVS 11.0", ""]
+    for count, (encrypt, bits, key, tweak, numbered, pt, ct) in enumerate(vectors(lengths), 1):
+        section = "[ENCRYPT]" if encrypt else "[DECRYPT]"
+        if section not in lines:
+            lines += [section, ""]
+        number = int.from_bytes(tweak, "little")
+        data = [f"PT = {pt.hex()}", f"CT = {ct.hex()}"][:: 1 if encrypt else -1]
+        lines += [f"COUNT = {count}", f"DataUnitLen = {bits}", f"Key = {key.hex()}"]
+        lines += [f"DataUnitSeqNumber = {number}" if numbered else f"i = {tweak.hex()}"]
+        lines += [*data[: 1 + answers], ""]
+    return "\n".join(lines)
+
+
+def acvp(lengths=(128, 200)):
+    """A prompt, and its expected results."""
+    asked, answered = [], []
+    for n, (encrypt, bits, key, tweak, numbered, pt, ct) in enumerate(vectors(lengths), 1):
+        data = [{"pt": pt.hex().upper()}, {"ct": ct.hex().upper()}][:: 1 if encrypt else -1]
+        number = int.from_bytes(tweak, "little")
+        test = {"tcId": 10 * n, "key": key.hex(), **data[0]}
+        test |= {"sequenceNumber": number} if numbered else {"tweakValue": tweak.hex()}
+        group = {"tgId": n, "testType": "AFT", "keyLen": 4 * len(key), "payloadLen": bits}
+        group["direction"] = "encrypt" if encrypt else "decrypt"
+        group["tweakMode"] = "number" if numbered else "hex"
+        asked.append({**group, "tests": [test]})
+        answered.append({"tgId": n, "tests": [{"tcId": 10 * n, **data[1]}]})
+    head = {"vsId": 7, "algorithm": "ACVP-AES-XTS", "revision": "1.0"}
+    return {**head, "testGroups": asked}, {**head, "testGroups": answered}
+
+
+def backup(key=KEY, start=5, unit_bits=4096, units=100, value=None):
+    """A key backup as another program might write it."""
+    return f"""\
+<?xml version="1.0" encoding="UTF-8"?>
+<KeyBackup>
+<StructureID><ID Encoding="Base64">{b64(bytes(range(16)))}</ID>
+<Comment>Caf\u00e9 &amp; bar</Comment></StructureID>
+<Standard><StandardNumber>IEEE STD 1619-2007</StandardNumber></Standard>
+<KeyScope>
+<KeyScopeStart Encoding="Integer">{start}</KeyScopeStart>
+<DataUnitSize Encoding="Integer">{unit_bits}</DataUnitSize>
+<KeyScopeLength Encoding="Integer">{units}</KeyScopeLength>
+</KeyScope>
+<Transform><TransformName>XTS-AES-{4 * len(key)}</TransformName></Transform>
+<KeyMaterial>
+<KeyLength Encoding="Integer">{8 * len(key)}</KeyLength>
+<KeyValue Encoding="Base64">{value or b64(key)}</KeyValue>
+</KeyMaterial>
+</KeyBackup>
+"""
+
+
+CHEAP_KDF = ("--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000")
+
+
+def cryptsetup(*args):
+    subprocess.run(["cryptsetup", "--batch-mode", *map(str, args)], check=True)
+
+
+def luks(folder, *options, key=KEY, size=4 << 20):
+    """An image with its data at sector 4096, and the file that holds its passphrase."""
+    image, secret = write(folder / "luks.img", b""), write(folder / "secret", "open sesame")
+    os.truncate(image, size)
+    keyed = (f"--key-size={8 * len(key)}", "--volume-key-file", write(folder / "volume.key", key))
+    layout = ("--offset=4096", "--sector-size=512")
+    cryptsetup("luksFormat", *CHEAP_KDF, *keyed, *layout, *options, image, secret)
+    return image, secret
