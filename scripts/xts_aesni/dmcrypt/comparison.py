@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Decrypt pieces of a volume through two drivers, and count where they differ.
+
+Each piece is read from the disk once, and both drivers decrypt that copy.  So a write under way,
+or a disk that answers differently each time, cannot cause a difference, and even a fault that
+never recurs is reported.  The tags of an --integrity volume cannot be copied; there both drivers
+read the disk, and a difference counts only if it lasts.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from . import mapper, snapshot, twin
+from .volumes import Segment, Volume
+
+SAMPLE = 64 << 10
+REREADS = 32
+LISTED = 100
+
+
+class Piece(NamedTuple):
+    segment: Segment
+    offset: int  # in bytes, from the volume's start
+    size: int
+
+    def split(self, size: int) -> Iterator["Piece"]:
+        end = self.offset + self.size
+        return (Piece(self.segment, at, min(size, end - at)) for at in range(self.offset, end, size))
+
+
+@dataclass
+class Tally:
+    compared_bytes: int = 0
+    unreadable_bytes: int = 0
+    busy_bytes: int = 0
+    mismatched_sectors: int = 0
+    mismatch_offsets: list[int] = field(default_factory=list)
+
+
+def extents(volume: Volume) -> list[Piece]:
+    """All of the volume that is AES-XTS."""
+    return [
+        Piece(segment, segment.start * mapper.SECTOR, segment.length * mapper.SECTOR)
+        for segment in volume.segments
+        if segment.aes_xts
+    ]
+
+
+def samples(whole: Sequence[Piece], count: int) -> list[Piece]:
+    """About `count` pieces: both ends of each extent, and one at random from each stretch."""
+    total = sum(extent.size for extent in whole)
+    chosen = []
+    for segment, start, size in whole:
+        slots = -(-size // SAMPLE)
+        share = min(slots, max(1, count * size // total))
+        picks = [random.randrange(slots * i // share, slots * (i + 1) // share) for i in range(share)]
+        for slot in sorted({0, *picks[1:-1], slots - 1}):
+            chosen.append(Piece(segment, start + slot * SAMPLE, min(SAMPLE, size - slot * SAMPLE)))
+    return chosen
+
+
+@dataclass
+class Comparison:
+    twins: list[twin.Twin]
+    copy: snapshot.Snapshot | None
+    disks: dict[str, twin.Reader]
+    tally: Tally = field(default_factory=Tally)
+
+    def check(self, piece: Piece) -> None:
+        if self.copy and not self._copy(self.copy, piece):
+            if piece.size > twin.BLOCK:
+                for block in piece.split(twin.BLOCK):
+                    self.check(block)
+            else:
+                self.tally.unreadable_bytes += piece.size
+            return
+        first, second = (self._read(side, piece) for side in (0, 1))
+        if first is not None and first == second:
+            self.tally.compared_bytes += piece.size
+            return
+        for sector in piece.split(piece.segment.sector_size):
+            if self.copy:
+                span = slice(sector.offset - piece.offset, sector.offset - piece.offset + sector.size)
+                self._count(sector, first and first[span], second and second[span])
+            else:
+                self._settle(sector)
+
+    def _copy(self, copy: snapshot.Snapshot, piece: Piece) -> bool:
+        segment = piece.segment
+        offset = piece.offset + (segment.offset - segment.start) * mapper.SECTOR
+        data = self.disks[segment.device].read(offset, piece.size)
+        if data is not None:
+            copy.hold(piece.offset, data)
+        return data is not None
+
+    def _read(self, side: int, piece: Piece) -> bytes | None:
+        return self.twins[side].reader.read(piece.offset, piece.size)
+
+    def _settle(self, sector: Piece) -> None:
+        """Read a live sector until the drivers agree, or each has held to its own answer."""
+        answers: tuple[set[bytes | None], ...] = (set(), set())
+        for _ in range(REREADS):
+            # In random order, so that a writer cannot keep step with us.
+            for side in random.sample((0, 1), 2):
+                answers[side].add(self._read(side, sector))
+            agreed = answers[0] & answers[1]
+            if data := next(filter(None, agreed), None):
+                return self._count(sector, data, data)
+            if answers == ({None}, {None}):
+                break
+        if len(answers[0]) == len(answers[1]) == 1:
+            return self._count(sector, answers[0].pop(), answers[1].pop())
+        self.tally.busy_bytes += sector.size
+        return None
+
+    def _count(self, sector: Piece, first: bytes | None, second: bytes | None) -> None:
+        if first is None and second is None:
+            self.tally.unreadable_bytes += sector.size
+            return
+        self.tally.compared_bytes += sector.size
+        if first != second:
+            self.tally.mismatched_sectors += 1
+            if len(self.tally.mismatch_offsets) < LISTED:
+                self.tally.mismatch_offsets.append(sector.offset)
+
+
+@contextmanager
+def prepare(volume: Volume, drivers: Sequence[str]) -> Iterator[Comparison]:
+    """The volume's key must be available as the block starts."""
+    with ExitStack() as stack:
+        table, copy, disks = list(volume.table), None, {}
+        if not any(segment.option("integrity") for segment in volume.segments):
+            size = (table[-1].start + table[-1].length) * mapper.SECTOR
+            copy = stack.enter_context(snapshot.create(size))
+            table = [_redirect(target, copy) for target in table]
+            for segment in volume.segments:
+                if segment.device not in disks:
+                    disks[segment.device] = stack.enter_context(twin.Reader(segment.backing_node))
+        twins = [stack.enter_context(twin.mapped(table, driver)) for driver in drivers]
+        yield Comparison(twins, copy, disks)
+
+
+def _redirect(target: mapper.Target, copy: snapshot.Snapshot) -> mapper.Target:
+    if target.type != "crypt":
+        return mapper.Target(target.start, target.length, "error")
+    # Tweaks count from the segment's start, wherever its data lies.
+    return replace(Segment.parse(target), device=copy.device, offset=target.start).target()

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What status, switch and verify work out without a kernel: type information, tables, samples."""
+
+import struct
+
+import pytest
+
+from xts_aesni.dmcrypt import btf, comparison, mapper, probe
+from xts_aesni.dmcrypt.volumes import Segment, Volume
+
+KEY = "5a" * 64
+AEAD = "capi:authenc(hmac(sha256),xts(aes))-random"
+
+
+class Types:
+    """Writes BTF.  A module's names are numbered on from its kernel's."""
+
+    def __init__(self, kernel=None):
+        self.first = len(kernel.names) if kernel else 0
+        self.names, self.words = (b"" if kernel else b"\0"), []
+
+    def name(self, text):
+        self.names += text.encode() + b"\0"
+        return self.first + len(self.names) - len(text) - 1
+
+    def add(self, kind, name, count=0, tail=()):
+        self.words += [self.name(name), kind << 24 | count, 0, *tail]
+        return self
+
+    def struct(self, name, kind=4, **members):
+        tail = [word for key, bits in members.items() for word in (self.name(key), 1, bits)]
+        return self.add(kind, name, len(members), tail)
+
+    def __bytes__(self):
+        types = struct.pack(f"<{len(self.words)}I", *self.words)
+        sizes = (0, len(types), len(types), len(self.names))
+        return struct.pack("<HBBIIIII", 0xEB9F, 1, 0, 24, *sizes) + types + self.names
+
+
+def test_btf_steps_over_every_kind_of_type():
+    types, junk = Types(), 0xFFFFFFFF
+    tails = {1: 1, 3: 3, 5: 6, 6: 4, 13: 4, 14: 1, 15: 6, 17: 1, 19: 6}  # in words, for two items
+    for kind in sorted(set(range(1, 20)) - {4}):
+        types.add(kind, "wanted", 2, [junk] * tails.get(kind, 0))
+    types.struct("wanted", kind=0x80 | 4, first=0, bits=3 << 24 | 64, last=128)
+    assert btf.layouts(["wanted"], bytes(types)) == {"wanted": {"first": 0, "bits": 8, "last": 16}}
+
+
+def test_btf_prefers_the_modules_structure():
+    kernel = Types().struct("shared", base=64).struct("config", other=0)
+    module = Types(kernel).struct("config", cipher=256)
+    found = btf.layouts(["shared", "config"], bytes(kernel), bytes(module))
+    assert found == {"shared": {"base": 8}, "config": {"cipher": 32}}
+
+
+def test_btf_that_is_lacking_unknown_or_cut_short_is_refused():
+    whole = bytes(Types().struct("wanted", first=0))
+    newer = bytes(Types().add(99, "novel").struct("wanted", first=0))
+    for data in (bytes(Types()), newer, b"\0" + whole[1:], *(whole[:n] for n in range(len(whole)))):
+        with pytest.raises(ValueError):
+            btf.layouts(["wanted"], data)
+
+
+def crypt(cipher="aes-xts-plain64", key=KEY, options="", start=0, length=2048):
+    return mapper.Target(start, length, "crypt", f"{cipher} {key} 16 8:3 32768 {options}".strip())
+
+
+def volume(*table, name="data", uuid="", suspended=False):
+    return Volume(name, uuid, 0, False, suspended, table)
+
+
+@pytest.mark.parametrize("options", ["", "3 allow_discards from_the_future:7 sector_size:4096"])
+def test_a_segment_survives_parsing_and_hides_its_key(options):
+    target = crypt(options=options)
+    segment = Segment.parse(target)
+    assert segment.target() == target
+    assert (segment.iv_offset, segment.device, segment.offset) == (16, "8:3", 32768)
+    assert (segment.sector_size, segment.flags) == (4096 if options else 512, options.split()[1:3])
+    assert KEY[:8] not in repr((segment, volume(target)))
+
+
+def test_key_sizes():
+    keys = (KEY, ":32:logon:cryptsetup:1234-d0", "-")
+    assert [Segment.parse(crypt(key=key)).key_bits for key in keys] == [512, 256, 0]
+
+
+@pytest.mark.parametrize(
+    ("cipher", "aes_xts", "pinned"),
+    [
+        ("aes-xts-plain", True, False),
+        ("aes:4-xts-essiv:sha256", True, False),
+        ("capi:xts(aes)-plain64", True, False),
+        (AEAD, True, False),
+        ("capi:xts_aesni_avx-plain64", True, True),
+        ("capi:xts-aes-aesni-plain64", True, True),
+        ("capi:xts(ecb(aes-generic))-plain64", True, True),
+        ("capi:qat_aes_xts-plain64", True, True),
+        ("aes-cbc-essiv:sha256", False, False),
+        ("serpent-xts-plain64", False, False),
+        ("capi:xts(twofish)-plain64", False, False),
+        ("xchacha12,aes-adiantum-plain64", False, False),
+        ("capi:gcm(aes)-random", False, False),
+    ],
+)
+def test_ciphers(cipher, aes_xts, pinned):
+    segment = Segment.parse(crypt(cipher))
+    assert (segment.aes_xts, segment.pinned) == (aes_xts, pinned)
+
+
+def test_reencryption_is_an_obstacle_but_bitlockers_segments_are_not():
+    table = (crypt(), crypt(start=2048))
+    assert "reencrypt" in volume(*table, uuid="CRYPT-LUKS2-1234-data").obstacle
+    assert "reencrypt" in volume(crypt(), name="data-overlay", uuid="CRYPT-SUBDEV-1").obstacle
+    assert volume(*table, uuid="CRYPT-BITLK-1234-data").obstacle is None
+
+
+def test_a_reply_counts_its_offsets_from_the_first_target():
+    body = b""
+    for index, text in enumerate((b"one", b"two", b"three")):
+        body += mapper.SPEC.pack(index, 1, 48 * (index + 1), b"linear") + text.ljust(8, b"\0")
+    sizes = (mapper.HEADER.size + len(body), mapper.HEADER.size, 3)
+    device = mapper.decode(mapper.HEADER.pack(4, *sizes, 1, 0, 0, b"\xff name", b"") + body)
+    assert [target.parameters for target in device.table] == ["one", "two", "three"]
+    assert (device.name, device.read_only, device.suspended) == ("\udcff name", True, False)
+
+
+def test_the_probes_answer_must_be_whole():
+    mixed = volume(crypt("aes-cbc-plain"), crypt(AEAD, options="1 integrity:48:aead", start=2048))
+    samples = [("cbc-aes-aesni", "?"), ("?", "authenc(hmac(sha256),xts_aesni_avx)")]
+    seen = probe.interpret(mixed, [("stale", "stale"), *samples])
+    assert seen.ours and seen.uses("xts_aesni_avx") and not seen.uses("xts_aesni")
+    for broken in ([], samples[1:], [samples[0], ("?", "")], [samples[0], ("?", "\x07")]):
+        assert probe.interpret(mixed, broken).driver is None
+
+
+@pytest.mark.parametrize("sectors", [1, 128, 129, 1000, 1 << 35])
+def test_samples_cover_both_ends_and_never_overlap(sectors):
+    whole = comparison.extents(volume(crypt(start=8, length=sectors)))
+    pieces = comparison.samples(whole, 50)
+    ends = [piece.offset + piece.size for piece in pieces]
+    assert (pieces[0].offset, ends[-1]) == (8 * 512, (8 + sectors) * 512)
+    assert all(end <= piece.offset for end, piece in zip(ends, pieces[1:], strict=False))
+    assert len(pieces) == min(50, -(-sectors // 128))

@@ -1,0 +1,202 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Tiny volumes, made with the usual tools, and ways to watch them that do not use the command."""
+
+import ctypes
+import hashlib
+import mmap
+import os
+import random
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from xts_aesni import cli, drivers
+
+PASSPHRASE = "correct horse"
+QUICK = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000"
+SMALL = "--luks2-keyslots-size 512k --offset 2048"
+KEY = bytes(range(64)).hex()
+HEADER = 1 << 20
+BLOCK = 4096
+FLAGS = (
+    "--allow-discards --perf-same_cpu_crypt --perf-submit_from_crypt_cpus "
+    "--perf-no_read_workqueue --perf-no_write_workqueue"
+)
+
+
+def sh(line, stdin=""):
+    result = subprocess.run(shlex.split(line), input=stdin, capture_output=True, text=True)
+    assert result.returncode == 0, f"{line}: {result.stderr}"
+    return result.stdout
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def ours():
+    return drivers.ours().name
+
+
+def stock():
+    return drivers.stock().name
+
+
+def priorities():
+    return {driver.name: driver.priority for driver in drivers.registered()}
+
+
+def users():
+    """The kernel's count of our module's users: a witness that owes nothing to the kprobe."""
+    return int(Path("/sys/module/xts_aesni/refcnt").read_text())
+
+
+def leftovers():
+    return [*Path("/sys/block").glob("dm-*"), *Path("/sys/block").glob("loop*/loop")]
+
+
+def table(name):
+    return sh(f"dmsetup table --showkeys {name}")
+
+
+def digest(path, size=None):
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read(size)).hexdigest()
+
+
+def read(name, size=BLOCK, offset=0):
+    with open(os.open(f"/dev/mapper/{name}", os.O_RDONLY | os.O_DIRECT), "rb", 0) as device:
+        buffer = mmap.mmap(-1, size)
+        assert os.preadv(device.fileno(), [buffer], offset) == size
+        return bytes(buffer)
+
+
+def fill(name, size=BLOCK):
+    data = random.randbytes(size)
+    with open(f"/dev/mapper/{name}", "r+b", 0) as device:
+        device.write(data)
+        os.fsync(device.fileno())
+    return data
+
+
+def add_key(description, payload):
+    """Puts a key in the user's keyring, and returns its number."""
+    keyutils, user_keyring = ctypes.CDLL("libkeyutils.so.1"), -4
+    size = ctypes.c_size_t(len(payload))
+    key = keyutils.add_key(b"user", description.encode(), payload, size, user_keyring)
+    assert key > 0
+    return key
+
+
+def spawn(line, prepare=lambda: None):
+    """Runs the command in a child process, and returns its id."""
+    if pid := os.fork():
+        return pid
+    code = 99
+    try:
+        prepare()
+        code = cli.main(line.split())
+    finally:
+        os._exit(code)
+
+
+def outcome(pid):
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@contextmanager
+def writing(path, blocks):
+    """Rewrites a file's first blocks all the while, and checks each before it replaces it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_DIRECT)
+    buffer, stop, written, faults = mmap.mmap(-1, BLOCK), threading.Event(), {}, []
+    count = [0]
+
+    def check(offset):
+        os.preadv(descriptor, [buffer], offset)
+        assert buffer[:] == written[offset]
+
+    def work():
+        try:
+            while not stop.wait(0.01):
+                offset = random.randrange(blocks) * BLOCK
+                if offset in written:
+                    check(offset)
+                buffer[:] = written[offset] = random.randbytes(BLOCK)
+                os.pwrite(descriptor, buffer, offset)
+                count[0] += 1
+        except Exception as fault:
+            faults.append(fault)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        wait_for(lambda: count[0] or faults)
+        before = count[0]
+        yield
+        assert count[0] > before
+    finally:
+        stop.set()
+        thread.join()
+        for offset in written:
+            check(offset)
+        os.close(descriptor)
+    assert not faults
+
+
+class Lab(ExitStack):
+    def __init__(self):
+        super().__init__()
+        Path("key").write_text(PASSPHRASE)
+
+    def image(self, name, mebibytes=2):
+        with open(f"{name}.img", "wb") as file:
+            file.truncate(mebibytes << 20)
+        return f"{name}.img"
+
+    def loop(self, name, mebibytes=2):
+        device = sh(f"losetup -f --show {self.image(name, mebibytes)}").strip()
+        self.callback(sh, f"losetup -d {device}")
+        return device
+
+    def format(self, name, options=SMALL, mebibytes=2):
+        sh(f"cryptsetup luksFormat -q {QUICK} -d key {options} {self.image(name, mebibytes)}")
+
+    def open(self, name, options="", driver=None):
+        with self._on(driver):
+            sh(f"cryptsetup open -d key {options} {name}.img {name}")
+        self.callback(sh, f"cryptsetup close {name}")
+
+    def luks(self, name, options="", flags="", driver=None, mebibytes=2):
+        self.format(name, f"{SMALL} {options}", mebibytes)
+        self.open(name, flags, driver)
+
+    def mapped(self, name, lines, driver=None):
+        with self._on(driver):
+            sh(f"dmsetup create {name}", lines)
+        self.callback(sh, f"dmsetup remove {name}")
+
+    def plain(self, name, cipher="aes-xts-plain64", key=KEY, options="", driver=None):
+        self.mapped(name, f"0 2048 crypt {cipher} {key} 0 {self.loop(name)} 0 {options}", driver)
+
+    def mount(self, name, options=""):
+        sh(f"mkfs.ext4 -q -b 4096 -O ^has_journal {options} /dev/mapper/{name}")
+        os.mkdir(name)
+        sh(f"mount -t ext4 /dev/mapper/{name} {name}")
+        self.callback(sh, f"umount {name}")
+
+    @contextmanager
+    def _on(self, driver):
+        with drivers.on_top(driver or ours()):
+            drivers.evict_instances()
+            yield

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Lockdown lasts until the next boot, so this file must be the last to run."""
+
+from pathlib import Path
+
+from lab import ours, sh
+
+LOCKDOWN = Path("/sys/kernel/security/lockdown")
+
+
+def test_secure_boots_lockdown_tells_and_confidentiality_does_not(lab, command):
+    lab.plain("data")
+    sh(f"mount -t securityfs none {LOCKDOWN.parent}")
+
+    LOCKDOWN.write_text("integrity")
+    result = command("status --json")
+    assert (result.code, result.volume("data")["driver"]) == (0, ours())
+
+    LOCKDOWN.write_text("confidentiality")
+    result = command("status --json")
+    assert (result.code, result.volume("data")["driver"]) == (3, "unknown")
+    assert "lockdown" in result.err

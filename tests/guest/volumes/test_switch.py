@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Volumes that can and cannot move, and what holds the module afterwards."""
+
+import os
+import socket
+from pathlib import Path
+
+from lab import HEADER, KEY, QUICK, add_key, digest, fill, ours, read, sh, stock, table, users
+
+from xts_aesni.dmcrypt import holders
+from xts_aesni.dmcrypt.libc import Call, syscall
+
+KEYCTL_INVALIDATE = 21
+
+
+def test_a_read_only_luks1_volume_needs_no_passphrase(lab, command):
+    lab.format("old", "--type luks1", mebibytes=3)
+    lab.open("old", "--readonly", stock())
+    before = table("old"), read("old")
+    result = command("switch /dev/mapper/old")
+    assert (result.code, users()) == (0, 1)
+    assert (table("old"), read("old")) == before
+    assert sh("blockdev --getro /dev/mapper/old") == "1\n"
+
+    beneath = sh("losetup -n -O NAME -j old.img").strip()
+    assert command(f"switch {beneath}") == (0, f"old: already on {ours()}\n", "")
+
+
+def test_volumes_that_cannot_move_stay_as_they_are_and_the_rest_move(lab, command):
+    lab.plain("cbc", "aes-cbc-plain64", KEY[:64])
+    lab.plain("pinned", f"capi:{ours()}-plain64")
+    lab.plain("resizing")
+    lab.plain("willing")
+    lab.luks("locked")
+    data = {name: fill(name) for name in ("cbc", "pinned", "resizing", "willing", "locked")}
+    shorter = table("resizing").replace("0 2048", "0 1024")
+    sh("dmsetup load resizing", shorter)
+    sh("cryptsetup luksSuspend locked")
+    try:
+        result = command("switch --all --to stock -d key --json")
+    finally:
+        sh("cryptsetup luksResume -d key locked")
+
+    assert result.code == 1
+    assert [volume["name"] for volume in result.json["volumes"]] == sorted(data)[1:]
+    assert result.volume("willing")["result"] == "moved"
+    reasons = {"pinned": "names one driver", "resizing": "new table", "locked": "suspended"}
+    for name, reason in reasons.items():
+        assert result.volume(name)["result"] == "refused"
+        assert reason in result.volume(name)["reason"]
+        assert f"volume {name}" in result.json["holders"]
+    assert "perhaps the inactive table of resizing" in result.json["holders"]
+    assert sh("dmsetup table --showkeys --inactive resizing") == shorter
+
+    result = command("switch cbc")
+    assert result.code == 1 and "not AES-XTS" in result.err
+    assert {name: read(name) for name in data} == data
+
+
+def test_a_volume_that_is_being_reencrypted_stays(lab, command):
+    lab.format("data", "--luks2-keyslots-size 2m --offset 6144", mebibytes=4)
+    sh(f"cryptsetup reencrypt -q --init-only {QUICK} -d key data.img")
+    lab.open("data")
+    before = table("data"), read("data"), digest("data.img", 3 * HEADER)
+    result = command("switch data --to stock -d key")
+    assert result.code == 1 and "reencrypt" in result.err
+    assert (table("data"), read("data"), digest("data.img", 3 * HEADER)) == before
+
+
+def test_a_key_in_the_users_keyring_serves_only_while_it_is_the_same(lab, command):
+    key = add_key("disk", bytes.fromhex(KEY))
+    lab.plain("data", key=":64:user:disk", driver=stock())
+    data = fill("data")
+    assert (command("switch data").code, users()) == (0, 1)
+
+    add_key("disk", os.urandom(64))
+    result = command("switch data --to stock")
+    assert result.code == 2 and "not the one in use" in result.err
+
+    syscall(Call.KEYCTL, KEYCTL_INVALIDATE, key)
+    result = command("switch data --to stock")
+    assert result.code == 1 and "in no keyring" in result.err
+    assert (read("data"), users()) == (data, 1)
+
+
+def test_a_socket_that_holds_the_module_is_named(lab, command):
+    with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as holder:
+        holder.bind(("skcipher", "xts(aes)"))
+        result = command("switch --all --to stock")
+    assert result.code == 1
+    assert f"process {os.getpid()} (python3), through AF_ALG" in result.out
+    assert command("switch --all --to stock").code == 0
+
+
+def test_fscrypt_that_holds_the_module_is_named(lab, command):
+    lab.mapped("files", f"0 4096 linear {lab.loop('files')} 0")
+    lab.mount("files", "-O encrypt")
+    os.mkdir("files/private")
+    sh("e4crypt add_key -S 0x01 files/private", "passphrase\n")
+    with open("files/private/file", "w"):
+        assert users()
+        assert holders.find() == [f"perhaps fscrypt on {Path('files').resolve()}"]
+
+
+def test_bad_usage_moves_nothing(lab, command):
+    lab.plain("data", driver=stock())
+    Path("empty").touch()
+    for line, cause in {
+        "switch": "name some volumes",
+        "switch data --all": "not both",
+        "switch data nothing": "nothing is not an open dm-crypt volume: name one of data",
+        "switch data --to elsewhere": "invalid choice",
+        "switch data -d missing": "cannot read missing",
+        "switch data -d empty": "empty is empty",
+        "switch data -d /dev/zero": "over 8 MiB",
+        "switch data --header missing": "no header at missing",
+    }.items():
+        result = command(line)
+        assert (result.code, result.out, result.err.count("\n")) == (2, "", 1)
+        assert cause in result.err
+    assert users() == 0
