@@ -57,7 +57,7 @@
 /* x^128 = x^7 + x^2 + x + 1 */
 #define POLY		0x87
 
-#define PREFETCH_AHEAD	512
+#define PREFETCH_AHEAD	256
 
 .section .rodata
 .balign 64
@@ -77,8 +77,8 @@
 	.short	0x800b, 0x800f, 0x800a, 0x800e, 0x8009, 0x800d, 0x8008, 0x800c
 	.endr
 .Lwiden_32:
-	.rept 4
-	.short	0x8009, 0x800b, 0x800d, 0x800f, 0x8008, 0x800a, 0x800c, 0x800e
+	.rept 2
+	.short	0x8003, 0x8007, 0x800b, 0x800f, 0x8002, 0x8006, 0x800a, 0x800e
 	.endr
 
 /* Shift counts for multiplying lane n by x^n. */
@@ -87,9 +87,9 @@
 .Lshift_right:
 	.quad	64, 64, 63, 63, 62, 62, 61, 61, 60, 60, 59, 59, 58, 58, 57, 57
 .Lshift_top_64:
-	.long	32, 28, 32, 32,  31, 27, 32, 32,  30, 26, 32, 32,  29, 25, 32, 32
+	.long	0, 0, 8, 4,  0, 0, 7, 3,  0, 0, 6, 2,  0, 0, 5, 1
 .Lshift_top_32:
-	.long	32, 30, 28, 26,  31, 29, 27, 25
+	.long	8, 6, 4, 2,  7, 5, 3, 1
 
 .Lcarries:
 	.quad	POLY, 1
@@ -120,10 +120,41 @@
 .endm
 
 /*
- * Fill TWEAKS from the tweak in V0.  With k the first round key, the entry
- * after t + k is tx + k = (t + k)x + (kx + k).  That last term is STEP.
+ * Double the tweak in V12.  V13 starts as _carries of it, and then follows the
+ * two bits that carry on its own, which halves the latency.
+ */
+.macro _carries
+	_v pshufd,	$0x13, V12, V13
+.endm
+
+.macro _double
+	_mov		V13, TMP
+	_op psrad,	$31, TMP
+	_op pand,	.Lcarries(%rip), TMP
+	_op paddd,	V13, V13
+	_op paddq,	V12, V12
+	_xor		TMP, V12
+.endm
+
+/*
+ * Make the first batch's entries from the tweak in V12.  Nothing else is
+ * running yet, so vector code gets them there sooner.
+ *
+ * With k the first round key, the entry after t + k is tx + k, which is
+ * (t + k)x + (kx + k).  That last term is STEP.
  */
 .macro _scalar_first_tweaks
+	_carries
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	.if \i
+	_double
+	.endif
+	_xor		FIRST_KEY, V12, V\i
+	_mov		V\i, 16*\i(TWEAKS)
+	.endr
+	mov		16*7(TWEAKS), LO
+	mov		16*7+8(TWEAKS), HI
+
 	mov		KEYS(KEY), STEP_LO
 	mov		KEYS+8(KEY), STEP_HI
 	add		STEP_LO, STEP_LO
@@ -135,14 +166,6 @@
 	xor		KEYS+8(KEY), STEP_HI
 	mov		STEP_LO, STEP_LO_CARRY
 	xor		$POLY, STEP_LO_CARRY
-
-	_xor		FIRST_KEY, V0
-	_mov		V0, (TWEAKS)
-	mov		(TWEAKS), LO
-	mov		8(TWEAKS), HI
-	.irp i, 1, 2, 3, 4, 5, 6, 7
-	_scalar_tweak	16*\i(TWEAKS)
-	.endr
 .endm
 
 /*
@@ -153,8 +176,13 @@
  * AMD it runs on the AES units' ports.
  */
 
-/* Multiply the byte in each word of FOLDS by POLY. */
+/* Turn the tweaks' top bytes in FOLDS into folds, word n for vector n. */
 .macro _fold
+	.if VL == 32
+	vpshufb		.Lwiden_32(%rip), FOLDS, FOLDS
+	.else
+	vpshufb		.Lwiden_64(%rip), FOLDS, FOLDS
+	.endif
 	vpaddw		FOLDS, FOLDS, TMP
 	_xor		TMP, FOLDS
 	vpaddw		TMP, TMP, TMP
@@ -163,120 +191,101 @@
 	_xor		TMP, FOLDS
 .endm
 
-/* Put the folds for the next eight vectors in FOLDS, a word of each lane each. */
 .macro _next_folds
-	.if VL == 32
-	vpunpckhwd	V13, V12, FOLDS
-	vpunpckhwd	V15, V14, TMP
-	vpunpckhdq	TMP, FOLDS, FOLDS
-	vpshufb		.Lwiden_32(%rip), FOLDS, FOLDS
-	.else
 	vpunpckhdq	V13, V12, FOLDS
-	vpshufb		.Lwiden_64(%rip), FOLDS, FOLDS
+	.if VL == 32
+	vpunpckhdq	V15, V14, TMP
+	vpunpckhqdq	TMP, FOLDS, FOLDS
 	.endif
 	_fold
 .endm
 
-/* Add the folds in word \word to the shifted \tweaks, and store them at \dst. */
-.macro _finish_tweaks word, tweaks, dst
-	vpshufb		.Lpick_word+64*\word(%rip), FOLDS, TMP
-	_xor		TMP, \tweaks
-	_xor		FIRST_KEY, \tweaks, TMP
-	_mov		TMP, \dst
-.endm
-
-/* Make the \n-th vector of tweaks since _next_folds, and store it at \dst. */
-.macro _vector_tweak n, dst
+/*
+ * Make vector \n of a batch's tweaks, and its entries in \entry and \table.  The
+ * \first eight tweaks come from V12's instead, lane j being it times x^j.
+ */
+.macro _vector_tweak n, entry, table, first=0
 	.irp i, 12, 13, 14, 15
 	.if \i - 12 == \n % (128 / VL)
+	.if \first && VL * \n < 128
+	vpsllvq		.Lshift_left+VL*\n(%rip), V6, V\i
+	vpsrlvq		.Lshift_right+VL*\n(%rip), V7, TMP
+	_xor		TMP, V\i
+	.else
 	vpslldq		$1, V\i, V\i
-	_finish_tweaks	\n, V\i, \dst
+	.endif
+	vpshufb		.Lpick_word+64*\n(%rip), FOLDS, TMP
+	_xor		TMP, V\i
+	_xor		FIRST_KEY, V\i, \entry
+	_mov		\entry, VL*\n(\table)
 	.endif
 	.endr
 .endm
 
-/* Fill TWEAKS from the tweak in %xmm0.  The first eight come straight from it. */
+/* Make the first batch's entries from the tweak in %xmm12. */
 .macro _vector_first_tweaks
 	.if VL == 32
-	vinserti128	$1, %xmm0, V0, V0
-	vpshufd		$0xff, V0, FOLDS
+	vinserti128	$1, %xmm12, V12, V6
+	vpshufd		$0xff, V6, FOLDS
 	vpsrlvd		.Lshift_top_32(%rip), FOLDS, FOLDS
 	.else
-	vshufi32x4	$0, V0, V0, V0
-	vpshufd		$0xff, V0, FOLDS
+	vshufi32x4	$0, V12, V12, V6
+	vpshufd		$0xff, V6, FOLDS
 	vpsrlvd		.Lshift_top_64(%rip), FOLDS, FOLDS
 	.endif
 	_fold
-	vpslldq		$8, V0, V1
-	.irp i, 12, 13, 14, 15
-	.if (\i - 12) * VL < 128
-	vpsllvq		.Lshift_left+VL*(\i-12)(%rip), V0, V\i
-	vpsrlvq		.Lshift_right+VL*(\i-12)(%rip), V1, TMP
-	_xor		TMP, V\i
-	_finish_tweaks	2*(\i-12), V\i, VL*(\i-12)(TWEAKS)
-	.endif
-	.endr
-
-	_next_folds
-	.irp n, 0, 1, 2, 3, 4, 5
-	.if 128 + VL * \n < BATCH
-	_vector_tweak	\n, 128+VL*\n(TWEAKS)
-	.endif
+	vpslldq		$8, V6, V7
+	.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+	_vector_tweak	\n, V\n, TWEAKS, first=1
 	.endr
 .endm
 
 /* The share of the next batch's tweaks that is made after round \round. */
 .macro _next_tweaks round
-	.if VL == 16
-	.if \round <= 4
+	.if VL == 16 && \round <= 4
 	_scalar_tweak	32*\round-32(NEXT_TWEAKS)
 	_scalar_tweak	32*\round-16(NEXT_TWEAKS)
-	.endif
-	.elseif \round == 1
+	.elseif VL > 16 && \round == 1
 	_next_folds
-	.else
-	_vector_tweak	(\round-2), VL*(\round-2)(NEXT_TWEAKS)
+	.elseif VL > 16 && \round <= 9
+	_vector_tweak	(\round-2), TMP, NEXT_TWEAKS
 	.endif
-.endm
-
-.macro _round insn, key, vectors:vararg
-	_broadcast	\key, ROUND_KEY
-	.irp v, \vectors
-	_op \insn,	ROUND_KEY, \v
-	.endr
 .endm
 
 /*
- * Every round but the first key's XOR and the last, with the schedule at \keys.
- * The macro \between, if any, runs after each round that all key sizes have.
+ * Run the macro \round for the number of each round but the last.  From round
+ * 10 on it must leave the flags alone.
  */
-.macro _middle_rounds insn, keys, between, vectors:vararg
-	.irp round, 1, 2, 3, 4, 5, 6, 7, 8, 9
-	_round		\insn, \keys+16*\round(KEY), \vectors
-	.ifnb \between
-	\between	\round
-	.endif
+.macro _rounds round, args:vararg
+	.irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9
+	\round		\n \args
 	.endr
 	cmpl		$16*12, XTS_KEY_LAST(KEY)
 	jb		.Lrounds_done\@
-	_round		\insn, \keys+16*10(KEY), \vectors
-	_round		\insn, \keys+16*11(KEY), \vectors
+	\round		10 \args
+	\round		11 \args
 	je		.Lrounds_done\@
-	_round		\insn, \keys+16*12(KEY), \vectors
-	_round		\insn, \keys+16*13(KEY), \vectors
+	\round		12 \args
+	\round		13 \args
 .Lrounds_done\@:
 .endm
 
 /*
- * Encrypt the IV at \offset(\base) into \dst.  Callers have just stored it in
- * halves, which a single load would have to wait for.
+ * An IV is encrypted in %xmm12.  Callers have just stored it in halves, which a
+ * single load would have to wait for.
  */
-.macro _encrypt_iv offset, base, dst
-	_v movq,	\offset(\base), \dst
-	_op movhps,	\offset+8(\base), \dst
-	_xor		XTS_KEY_TWEAK(KEY), \dst
-	_middle_rounds	aesenc, XTS_KEY_TWEAK, , \dst
-	_op aesenclast,	XTS_KEY_TWEAK(LAST), \dst
+.macro _iv_begin iv
+	_v movq,	\iv, %xmm12
+	_op movhps,	8+\iv, %xmm12
+	_op pxor,	XTS_KEY_TWEAK(KEY), %xmm12
+.endm
+
+.macro _iv_round n
+	_op aesenc,	XTS_KEY_TWEAK+16*\n(KEY), %xmm12
+.endm
+
+.macro _iv_end
+	_op aesenclast,	XTS_KEY_TWEAK(LAST), %xmm12
 .endm
 
 /* Make ROUND_KEY what turns a table entry into the key of the last round. */
@@ -285,25 +294,35 @@
 	_xor		FIRST_KEY, ROUND_KEY
 .endm
 
-/* Encrypt or decrypt V0 with the table entries in \tweaks. */
-.macro _crypt_vector insn, tweaks
-	_xor		\tweaks, V0
-	_middle_rounds	\insn, KEYS, , V0
-	_last_key
-	_xor		\tweaks, ROUND_KEY
-	_op \insn\()last, ROUND_KEY, V0
+/* Prefetches in a burst hold up the loads, so they are spread over the rounds. */
+.macro _batch_round n, insn, beside
+	_broadcast	KEYS+16*\n(KEY), ROUND_KEY
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_op \insn,	ROUND_KEY, V\i
+	.endr
+	.if \n <= 8 && (VL * (\n - 1)) % 64 == 0
+	prefetcht0	PREFETCH_AHEAD+VL*(\n-1)(SRC)
+	.endif
+	.if \n <= 8 && (VL * \n) % 64 == 0
+	prefetcht0	PREFETCH_AHEAD+VL*\n-64(DST)
+	.endif
+	\beside		\n
 .endm
 
-.macro _crypt_batch insn
+/*
+ * Do the batch whose entries are in V0 to V7, and in TWEAKS.  The macro \beside
+ * runs after each round.
+ */
+.macro _crypt_batch insn, beside
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_mov		VL*\i(SRC), V\i
-	_xor		VL*\i(TWEAKS), V\i
-	.if VL * \i % 64 == 0
-	prefetcht0	PREFETCH_AHEAD+VL*\i(SRC)
-	prefetcht0	PREFETCH_AHEAD+VL*\i(DST)
+	.if AVX
+	_xor		VL*\i(SRC), V\i
+	.else
+	_mov		VL*\i(SRC), TMP
+	_xor		TMP, V\i
 	.endif
 	.endr
-	_middle_rounds	\insn, KEYS, _next_tweaks, V0, V1, V2, V3, V4, V5, V6, V7
+	_rounds		_batch_round, \insn, \beside
 	_last_key
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
 	_xor		VL*\i(TWEAKS), ROUND_KEY, TMP
@@ -312,21 +331,39 @@
 	.endr
 .endm
 
+.macro _vector_round n, insn
+	.if WIDTH == 16
+	_op \insn,	KEYS+16*\n(KEY), V1
+	.else
+	_broadcast	KEYS+16*\n(KEY), ROUND_KEY
+	_op \insn,	ROUND_KEY, V1
+	.endif
+.endm
+
+/* Do V1 with the table entries in \entries. */
+.macro _crypt_vector insn, entries
+	_xor		\entries, V1
+	_rounds		_vector_round, \insn
+	_last_key
+	_xor		\entries, ROUND_KEY
+	_op \insn\()last, ROUND_KEY, V1
+.endm
+
 /*
- * Take what is left of LEN a vector at a time.  Nothing ties one to the next,
- * so the CPU overlaps them.
+ * Take what is left of LEN a vector at a time, V0 holding the entries at
+ * TWEAKS.  Nothing ties one vector to the next, so the CPU overlaps them.
  */
 .macro _crypt_singly insn
 	cmp		$WIDTH, LEN
 	jb		.Lsingly_done\@
 .Lsingly\@:
-	_mov		(SRC), V0
-	_mov		(TWEAKS), V1
-	_crypt_vector	\insn, V1
-	_mov		V0, (DST)
+	_mov		(SRC), V1
+	_crypt_vector	\insn, V0
+	_mov		V1, (DST)
 	add		$WIDTH, SRC
 	add		$WIDTH, DST
 	add		$WIDTH, TWEAKS
+	_mov		(TWEAKS), V0
 	sub		$WIDTH, LEN
 	cmp		$WIDTH, LEN
 	jae		.Lsingly\@
@@ -335,21 +372,17 @@
 
 /*
  * Ciphertext stealing, of the whole block at SRC and the LEN bytes after it.
- * Decryption takes the two tweaks in the other order.
+ * V0 is that block's entry and V2 becomes the next; \first and \second are those
+ * two, which decryption takes in the other order.
  */
-.macro _steal insn, first_tweak, second_tweak
-	/* V1 is the whole block's table entry, and V2 the one after it. */
-	_mov		(TWEAKS), V1
-	_xor		FIRST_KEY, V1, V2
-	_v pshufd,	$0x13, V2, TMP
-	_op psrad,	$31, TMP
-	_op pand,	.Lcarries(%rip), TMP
-	_op paddq,	V2, V2
-	_xor		TMP, V2
-	_xor		FIRST_KEY, V2
+.macro _steal insn, first, second
+	_xor		FIRST_KEY, V0, V12
+	_carries
+	_double
+	_xor		FIRST_KEY, V12, V2
 
-	_mov		(SRC), V0
-	_crypt_vector	\insn, \first_tweak
+	_mov		(SRC), V1
+	_crypt_vector	\insn, \first
 
 	/* Bring the partial block down from the top of the last 16 bytes. */
 	lea		.Lidentity+16(%rip), SCRATCH
@@ -360,17 +393,17 @@
 
 	/* The result's first LEN bytes take its place. */
 	_v movdqu,	-32(SCRATCH,LEN64,2), V5
-	_mov		V0, V6
+	_mov		V1, V6
 	_op pshufb,	V5, V6
 	_v movdqu,	V6, (DST,LEN64)
 
 	/* The result's other bytes fill it up to a block. */
 	_xor		TMP, TMP
 	_op pcmpgtb,	V4, TMP
-	_op pand,	TMP, V0
-	_xor		V3, V0
-	_crypt_vector	\insn, \second_tweak
-	_mov		V0, (DST)
+	_op pand,	TMP, V1
+	_xor		V3, V1
+	_crypt_vector	\insn, \second
+	_mov		V1, (DST)
 .endm
 
 .macro _enter
@@ -414,7 +447,7 @@
 	RET
 .endm
 
-.macro _xts insn, keys, steal_tweaks:vararg
+.macro _xts insn, keys, steal_order:vararg
 	.set KEYS, \keys
 	.set BATCH, 8 * VL
 	_enter
@@ -422,18 +455,10 @@
 	_width		16
 	test		IV, IV
 	jz		.Lresume\@
-	_encrypt_iv	0, IV, V0
+	_iv_begin	0(IV)
+	_rounds		_iv_round
+	_iv_end
 .Lhave_tweak\@:
-	test		CHAIN, CHAIN
-	jz		.Lstart\@
-	cmpb		$0, XTS_CHAIN_PREDICT(CHAIN)
-	je		.Lstart\@
-	/* Nothing waits for this, so it costs only its turns at the AES units. */
-	_encrypt_iv	XTS_CHAIN_NEXT_IV, CHAIN, V1
-	_mov		V1, XTS_CHAIN_TWEAK(CHAIN)
-	xor		CHAIN, CHAIN
-
-.Lstart\@:
 	_width		VL
 	_broadcast	KEYS(KEY), FIRST_KEY
 	.if VL == 16
@@ -447,29 +472,35 @@
 	jnz		.Lhold_back\@
 .Lcount\@:
 	sub		$BATCH, LEN
-	jb		.Lremainder\@
+	jbe		.Lend_in_sight\@
 .Lbatch\@:
-	_crypt_batch	\insn
+	_crypt_batch	\insn, _next_tweaks
 	xchg		TWEAKS, NEXT_TWEAKS
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_mov		VL*\i(TWEAKS), V\i
+	.endr
 	add		$BATCH, SRC
 	add		$BATCH, DST
 	sub		$BATCH, LEN
-	jae		.Lbatch\@
-	cmp		$-BATCH, LEN
-	jne		.Lremainder\@
-
-.Ldone\@:
-	_width		16
+	ja		.Lbatch\@
+.Lend_in_sight\@:
+	jb		.Lremainder\@
 	test		CHAIN, CHAIN
-	jz		.Lleave\@
-	_xor		(TWEAKS), FIRST_KEY
-	_mov		FIRST_KEY, XTS_CHAIN_TWEAK(CHAIN)
+	jz		.Lbatch\@
+	cmpb		$0, XTS_CHAIN_PREDICT(CHAIN)
+	je		.Lbatch\@
+
+	/* No batch follows this one, so it carries the next IV along instead. */
+	_iv_begin	XTS_CHAIN_NEXT_IV(CHAIN)
+	_crypt_batch	\insn, _iv_round
+	_iv_end
+	_v movdqu,	%xmm12, XTS_CHAIN_TWEAK(CHAIN)
 .Lleave\@:
 	_leave
 
 .Lresume\@:
 	_width		16
-	_mov		XTS_CHAIN_TWEAK(CHAIN), V0
+	_mov		XTS_CHAIN_TWEAK(CHAIN), V12
 	jmp		.Lhave_tweak\@
 
 .Lhold_back\@:
@@ -479,6 +510,7 @@
 	/* Less than a batch is left, and TWEAKS has its tweaks. */
 .Lremainder\@:
 	add		$BATCH, LEN
+	jz		.Ldone\@
 	.if VL > 16
 	_width		VL
 	_crypt_singly	\insn
@@ -487,19 +519,24 @@
 	_crypt_singly	\insn
 	test		LEN, LEN
 	jz		.Ldone\@
-	_steal		\insn, \steal_tweaks
-	jmp		.Ldone\@
+	_steal		\insn, \steal_order
+.Ldone\@:
+	test		CHAIN, CHAIN
+	jz		.Lleave\@
+	_xor		FIRST_KEY, V0
+	_mov		V0, XTS_CHAIN_TWEAK(CHAIN)
+	jmp		.Lleave\@
 .endm
 
 .macro _path name, vl, avx
 	.set VL, \vl
 	.set AVX, \avx
 SYM_TYPED_FUNC_START(xts_aesni_encrypt_\name)
-	_xts		aesenc, XTS_KEY_ENC, V1, V2
+	_xts		aesenc, XTS_KEY_ENC, V0, V2
 SYM_FUNC_END(xts_aesni_encrypt_\name)
 
 SYM_TYPED_FUNC_START(xts_aesni_decrypt_\name)
-	_xts		aesdec, XTS_KEY_DEC, V2, V1
+	_xts		aesdec, XTS_KEY_DEC, V2, V0
 SYM_FUNC_END(xts_aesni_decrypt_\name)
 .endm
 

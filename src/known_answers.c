@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "known_answers.h"
+#include "next_sector.h"
 
 struct answer {
 	unsigned int key_len;
@@ -53,15 +54,15 @@ static u64 __init digest(const u8 *bytes, unsigned int len)
 	return hash;
 }
 
-/* Do @text in place, from a predicted tweak and in two calls. */
+/* Do @text from a tweak that another sector predicted, and in two calls. */
 static void __init crypt_chained(xts_aesni_crypt_fn *crypt, unsigned int len)
 {
 	struct xts_aesni_chain chain = { .predict = true };
+	static u8 other[XTS_SECTOR_SIZE] __initdata;
 	unsigned int first = 48;
-	u8 unused[16] = {};
 
 	memcpy(chain.next_iv, input.iv, sizeof(input.iv));
-	crypt(&key, unused, unused, sizeof(unused), unused, &chain);
+	crypt(&key, input.plain, other, sizeof(other), input.raw_key, &chain);
 	chain.predict = false;
 	crypt(&key, text, text, first, NULL, &chain);
 	crypt(&key, text + first, text + first, len - first, NULL, &chain);
