@@ -14,7 +14,7 @@
  *
  * That leaves no registers for a batch's tweaks, so they sit in a table on the
  * stack.  While one batch goes through its rounds, the next one's tweaks are
- * made in a second table.  The tables hold each tweak XORed with the first
+ * made in a second table.  An entry of a table is a tweak XORed with the first
  * round key, and AES's last round takes the tweak in with its key, so a vector
  * costs two XORs beside its rounds.
  *
@@ -48,7 +48,7 @@
 #define STEP_LO_CARRY	%r14
 #define STEP_HI		%r15
 
-/* V0 to V7 hold the batch.  V12 to V15 hold the eight newest tweaks. */
+/* V0 to V7 hold the batch.  With VAES, V12 and up hold the eight newest tweaks. */
 #define ROUND_KEY	V8
 #define FIRST_KEY	V9
 #define TMP		V10
@@ -71,7 +71,10 @@
 	.endr
 	.endr
 
-/* Shuffles that widen the gathered top bytes, in the order they are shifted out. */
+/*
+ * Shuffles from the tweaks' top dwords, as _next_folds gathers them, to a word
+ * for each byte that a batch shifts out.  Tables are named for the vector size.
+ */
 .Lwiden_64:
 	.rept 4
 	.short	0x800b, 0x800f, 0x800a, 0x800e, 0x8009, 0x800d, 0x8008, 0x800c
@@ -81,11 +84,13 @@
 	.short	0x8003, 0x8007, 0x800b, 0x800f, 0x8002, 0x8006, 0x800a, 0x800e
 	.endr
 
-/* Shift counts for multiplying lane n by x^n. */
+/* Shift counts for multiplying lane j by x^j. */
 .Lshift_left:
 	.quad	0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7
 .Lshift_right:
 	.quad	64, 64, 63, 63, 62, 62, 61, 61, 60, 60, 59, 59, 58, 58, 57, 57
+
+/* What _next_folds would gather before the first batch: the top dword >> (8 - j). */
 .Lshift_top_64:
 	.long	0, 0, 8, 4,  0, 0, 7, 3,  0, 0, 6, 2,  0, 0, 5, 1
 .Lshift_top_32:
@@ -119,14 +124,12 @@
 	mov		HI, 8+\dst
 .endm
 
-/*
- * Double the tweak in V12.  V13 starts as _carries of it, and then follows the
- * two bits that carry on its own, which halves the latency.
- */
+/* Put the dwords whose top bits carry, when V12 doubles, where they carry to. */
 .macro _carries
 	_v pshufd,	$0x13, V12, V13
 .endm
 
+/* Double the tweak in V12.  Doubling V13 beside it keeps a shuffle off the chain. */
 .macro _double
 	_mov		V13, TMP
 	_op psrad,	$31, TMP
@@ -172,8 +175,9 @@
  * Tweaks in vector registers, for VAES.  Each is the one eight blocks before
  * it times x^8: that tweak shifted up a byte, plus a fold, which is the byte
  * shifted out times POLY.  A whole batch's folds fit one register and are made
- * together.  A carry-less multiply would make them a vector at a time, and on
- * AMD it runs on the AES units' ports.
+ * together.  A carry-less multiply for each vector is a tenth slower on Zen 3,
+ * where it competes with the AES rounds.  General registers are as fast there
+ * for AES-256, but a fifth slower for AES-128.
  */
 
 /* Turn the tweaks' top bytes in FOLDS into folds, word n for vector n. */
@@ -201,8 +205,9 @@
 .endm
 
 /*
- * Make vector \n of a batch's tweaks, and its entries in \entry and \table.  The
- * \first eight tweaks come from V12's instead, lane j being it times x^j.
+ * Make vector \n of a batch's tweaks, and put its entries in \entry and \table.
+ * In the \first batch, eight tweaks have none before them: tweak j is then the
+ * one in V6 shifted up j bits, V7 supplying the bits that cross its middle.
  */
 .macro _vector_tweak n, entry, table, first=0
 	.irp i, 12, 13, 14, 15
@@ -365,8 +370,10 @@
 	add		$WIDTH, TWEAKS
 	_mov		(TWEAKS), V0
 	sub		$WIDTH, LEN
+	.if 2 * WIDTH != VL	/* or else this was the one odd block */
 	cmp		$WIDTH, LEN
 	jae		.Lsingly\@
+	.endif
 .Lsingly_done\@:
 .endm
 
@@ -406,6 +413,7 @@
 	_mov		V1, (DST)
 .endm
 
+/* Set up the frame: two tables, aligned. */
 .macro _enter
 	push		%rbp
 	mov		%rsp, %rbp
@@ -420,7 +428,7 @@
 	lea		BATCH(%rsp), NEXT_TWEAKS
 	mov		XTS_KEY_LAST(KEY), %eax
 	add		KEY, LAST
-	mov		LEN, LEN
+	mov		LEN, LEN	/* the ABI leaves the upper half dirty */
 .endm
 
 /* Wipe the registers and both tables, and return. */
