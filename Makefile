@@ -6,7 +6,7 @@
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
-.PHONY: modules help clean check test test-full host-packages
+.PHONY: modules help clean check test test-full lint host-packages
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
@@ -23,6 +23,9 @@ test: host-packages ## run those, and the tests on real kernels in VMs
 
 test-full: host-packages ## run those, and the long ones
 	@scripts/run-tests full
+
+lint: host-packages ## run the linters, and build with every warning on
+	@scripts/run-tests test 'lint-*'
 
 clean: ## remove what was built here; the cache of packages and kernels stays
 	rm -rf build

@@ -38,8 +38,8 @@ def locked(path: Path) -> Iterator[None]:
 def enter_toolbox(sets: Iterable[str]) -> None:
     """Start this script again in the toolbox, unless it is there already."""
     if not os.environ.get("XTS_AESNI_TOOLBOX"):
-        toolbox = SCRIPTS / "toolbox"
-        os.execv(toolbox, [toolbox, ",".join(sets), Path(sys.argv[0]).resolve(), *sys.argv[1:]])
+        toolbox = str(SCRIPTS / "toolbox")
+        os.execv(toolbox, [toolbox, ",".join(sets), os.path.realpath(sys.argv[0]), *sys.argv[1:]])
 
 
 def launch(main: Callable[[], int]) -> NoReturn:

@@ -2,7 +2,7 @@
 """The kernels that the project builds for and boots."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .common import CACHE, SCRIPTS, TOP, RigError, run
@@ -25,17 +25,20 @@ class Kernel:
     image: Path
     modules: Path
     packaged: bool
+    # What each module build needs: make's arguments, and more folders to build.
+    arguments: tuple[str, ...] = ()
+    folders: tuple[Path, ...] = ()
 
 
 def find(name: str) -> Kernel:
     """The named kernel, which is built first if Debian has no package of it."""
     if name == "kunit":
-        return _built(name, TOP / "kunit/.kunitconfig", "arch/x86/boot/bzImage")
+        return _built(name, TOP / "kunit/.kunitconfig", "arch/x86/boot/bzImage", "6.12")
     return _packaged(name)
 
 
-def _built(name: str, config: Path, image: str) -> Kernel:
-    run(SCRIPTS / "build-kernel", name, config)
+def _built(name: str, config: Path, image: str, series: str, *arguments: str) -> Kernel:
+    run(SCRIPTS / "build-kernel", name, config, series, *arguments)
     build = CACHE / "kernels" / name
     release = (build / "include/config/kernel.release").read_text().strip()
     return Kernel(name, release, build, build / image, build, packaged=False)

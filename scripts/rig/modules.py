@@ -48,8 +48,9 @@ def make(kernel: Kernel, folder: Path, *arguments: str) -> list[str]:
     """The command that has kbuild build folder's modules."""
     # Debian's headers have no vmlinux to derive BTF from, and kbuild says so each time.
     return [
-        *("env", "-u", "MAKEFLAGS", "make", "-s", f"-j{os.cpu_count()}"),
-        *("-C", str(kernel.headers), f"M={folder}", "CONFIG_DEBUG_INFO_BTF_MODULES="),
+        *("make", "-s", f"-j{os.cpu_count()}", "-C", str(kernel.headers), f"M={folder}"),
+        "CONFIG_DEBUG_INFO_BTF_MODULES=",
+        *kernel.arguments,
         *arguments,
         "modules",
     ]
@@ -63,6 +64,7 @@ def products(folder: Path) -> list[Path]:
 
 def build(kernel: Kernel, folders: Sequence[Path]) -> list[Path]:
     """Build the driver and each folder's modules into build/KERNEL, and list them."""
+    folders = [TOP, *kernel.folders, *folders]
     for folder in folders:
         if not (TOP / folder).is_dir() or not (TOP / folder).resolve().is_relative_to(TOP):
             raise RigError(f"{folder} is not a folder of the checkout")
@@ -71,7 +73,7 @@ def build(kernel: Kernel, folders: Sequence[Path]) -> list[Path]:
     built = []
     with locked(output):
         newest = max(mirror(tree), (kernel.headers / "Module.symvers").stat().st_ctime)
-        for source in dict.fromkeys((TOP / folder).resolve() for folder in [Path(), *folders]):
+        for source in dict.fromkeys((TOP / each).resolve() for each in folders):
             if (source / "Kbuild").exists():
                 folder = tree / source.relative_to(TOP)
                 _update(kernel, folder, output, newest)

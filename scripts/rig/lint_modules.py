@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Build modules from scratch with every warning on.  Any output is a finding."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from . import kernels, modules
+from .common import CACHE, SCRIPTS, locked, run
+from .kernels import Kernel
+
+Finding = tuple[str, str]
+
+# Linux 7.3 turns Debian 13's sparse off as too old, so KBUILD_CHECKSRC insists, and macros
+# stand in for what it lacks: __typeof_unqual__, and strlen in a constant expression.
+SPARSE = (
+    "KBUILD_CHECKSRC=2",
+    "CF=-D'__typeof_unqual__(x)=__typeof__(((void)0, (x)))' -D'__builtin_strlen(s)=(sizeof(s)-1)'",
+)
+SPARSE_REFUSAL = re.compile(r"checker-valid\.sh|sparse is not available or not up to date")
+
+# A module with one fault for each checker, to show that the checker runs.
+CANARY = {
+    "Kbuild": "obj-m := canary.o\ncanary-y := c.o s.o\n",
+    "c.c": "static void *__attribute__((used)) f(void) { int unread; unread = 1; return 0; }\n",
+    "s.S": ".text\n.globl g\n.type g, @function\ng: ret\n.size g, . - g\n",
+}
+COMPLAINTS = {"W=1": "set but not used", "sparse": "as NULL pointer", "objtool": "'naked' return"}
+
+
+def _build(kernel: Kernel, folder: Path, *arguments: str) -> str:
+    command = modules.make(kernel, folder, "-k", "W=1", *arguments)
+    done = subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    lines = [line for line in done.stdout.splitlines() if not SPARSE_REFUSAL.search(line)]
+    if done.returncode:
+        lines.append(f"make failed with status {done.returncode}")
+    return "\n".join(lines)
+
+
+def _canary(kernel: Kernel, checkers: Sequence[str], *arguments: str) -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in CANARY.items():
+            Path(folder, name).write_text(text)
+        output = _build(kernel, Path(folder), *arguments)
+    for checker in checkers:
+        missed = "" if COMPLAINTS[checker] in output else f"it said only:\n{output}"
+        yield f"{checker} finds a planted fault", missed
+
+
+def _folders(kernel: Kernel, folders: Sequence[Path], *arguments: str) -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as tree:
+        modules.mirror(Path(tree))
+        for folder in folders:
+            output = _build(kernel, tree / folder, *arguments)
+            yield str(folder / "Kbuild"), output.replace(f"{tree}/", "")
+
+
+def with_gcc(name: str, files: Sequence[Path]) -> Iterator[Finding]:
+    """W=1, sparse and objtool.  Debian's kernels have no KUnit, so kunit/ takes its own."""
+    kernel = kernels.find(name)
+    folders = [
+        path.parent
+        for path in files
+        if path.name == "Kbuild"
+        and path.is_relative_to("kunit") == (name == "kunit")
+    ]
+    # The KUnit kernel has no return thunks for objtool to ask for.
+    yield from _canary(kernel, ["W=1", "sparse"] + ["objtool"] * kernel.packaged, *SPARSE)
+    yield from _folders(kernel, folders, *SPARSE)
+
+
+def _clang_headers(debian: Kernel) -> Path:
+    """Headers of Debian's kernel as clang would have built it, with kCFI."""
+    build = CACHE / "kernels" / f"clang-{debian.release}"
+    with locked(build):
+        if not (build / "Module.symvers").exists():
+            source = subprocess.check_output([SCRIPTS / "kernel-source"], text=True).strip()
+            build.mkdir(exist_ok=True)
+            config = (debian.headers / ".config").read_text()
+            config = config.replace("CONFIG_DEBUG_INFO_BTF=y", "CONFIG_DEBUG_INFO_BTF=n")
+            (build / ".config").write_text(f"{config}CONFIG_CFI_CLANG=y\n")
+            make = ("make", "-s", "-C", source, f"O={build}")
+            run(*make, "CC=clang", "olddefconfig", "modules_prepare")
+            shutil.copy(debian.headers / "Module.symvers", build)
+    return build
+
+
+def with_clang() -> Iterator[Finding]:
+    debian = kernels.find("6.12")
+    kernel = replace(debian, headers=_clang_headers(debian), arguments=("CC=clang",))
+    has_cfi = "CONFIG_CFI_CLANG=y" in (kernel.headers / ".config").read_text()
+    yield "kCFI is on", "" if has_cfi else "Kconfig dropped CONFIG_CFI_CLANG"
+    yield from _canary(kernel, ["W=1", "objtool"])
+    yield from _folders(kernel, [Path()])
