@@ -6,9 +6,10 @@ import hashlib
 import os
 import pty
 import random
-import select
 import subprocess
 import sys
+import termios
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -85,18 +86,21 @@ def test_openssl_decrypts_the_volume_from_a_wrapped_export(here):
 
 def test_the_passphrase_can_be_typed(here):
     image, _ = luks(here)
-    pid, terminal = pty.fork()
-    if not pid:
-        os.execv(
-            sys.executable, [sys.executable, LAUNCHER, "key", "export", image, "-ob.xml", "--plain"]
-        )
+    keyboard, terminal = pty.openpty()
+    argv = [sys.executable, LAUNCHER, "key", "export", image, "-ob.xml", "--plain"]
+    process = subprocess.Popen(["setsid", "--ctty", *argv], stdin=terminal)
     try:
-        assert select.select([terminal], [], [], 120)[0]
-        assert b"passphrase" in os.read(terminal, 1000)
-        os.write(terminal, b"open sesame\n")
-        assert os.waitpid(pid, 0)[1] == 0
+        # cryptsetup drops what was typed before it turned the echo off.
+        deadline = time.monotonic() + 120
+        while termios.tcgetattr(terminal)[3] & termios.ECHO:
+            assert process.poll() is None and time.monotonic() < deadline
+            time.sleep(0.05)
+        assert b"passphrase" in os.read(keyboard, 1000)
+        os.write(keyboard, b"open sesame\n")
+        assert process.wait(120) == 0
     finally:
         os.close(terminal)
+        os.close(keyboard)  # hangs up on whatever still runs
     assert base64.b64decode(element("KeyValue")) == KEY
 
 
