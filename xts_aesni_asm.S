@@ -39,65 +39,22 @@
 #define LAST		%rax	/* KEY plus the offset of the last round key */
 #define TWEAKS		%r10	/* this batch's table */
 #define NEXT_TWEAKS	%r11	/* the next batch's */
-
-/* Tweaks in general registers */
 #define SCRATCH		%r8
-#define LO		%rbx	/* the newest table entry */
-#define HI		%r12
-#define STEP_LO		%r13	/* see _scalar_first_tweaks */
-#define STEP_LO_CARRY	%r14
-#define STEP_HI		%r15
 
-/* V0 to V7 hold the batch.  With VAES, V12 and up hold the eight newest tweaks. */
+/* V0 to V7 hold the batch.  V11 and up, like other registers, serve the tweaks. */
 #define ROUND_KEY	V8
 #define FIRST_KEY	V9
 #define TMP		V10
-#define FOLDS		V11
 
 /* x^128 = x^7 + x^2 + x + 1 */
 #define POLY		0x87
 
 #define PREFETCH_AHEAD	256
 
+#include "src/scalar_tweaks.h"
+#include "src/vector_tweaks.h"
+
 .section .rodata
-.balign 64
-
-/* Eight shuffles.  The nth moves word n of each lane to the bottom, alone. */
-.Lpick_word:
-	.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-	.rept 4
-	.byte	2 * \n, 2 * \n + 1
-	.fill	14, 1, 0x80
-	.endr
-	.endr
-
-/*
- * Shuffles from the tweaks' top dwords, as _next_folds gathers them, to a word
- * for each byte that a batch shifts out.  Tables are named for the vector size.
- */
-.Lwiden_64:
-	.rept 4
-	.short	0x800b, 0x800f, 0x800a, 0x800e, 0x8009, 0x800d, 0x8008, 0x800c
-	.endr
-.Lwiden_32:
-	.rept 2
-	.short	0x8003, 0x8007, 0x800b, 0x800f, 0x8002, 0x8006, 0x800a, 0x800e
-	.endr
-
-/* Shift counts for multiplying lane j by x^j. */
-.Lshift_left:
-	.quad	0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7
-.Lshift_right:
-	.quad	64, 64, 63, 63, 62, 62, 61, 61, 60, 60, 59, 59, 58, 58, 57, 57
-
-/* What _next_folds would gather before the first batch: the top dword >> (8 - j). */
-.Lshift_top_64:
-	.long	0, 0, 8, 4,  0, 0, 7, 3,  0, 0, 6, 2,  0, 0, 5, 1
-.Lshift_top_32:
-	.long	8, 6, 4, 2,  7, 5, 3, 1
-
-.Lcarries:
-	.quad	POLY, 1
 
 /* A window on this shifts a block by whole bytes. */
 	.fill	16, 1, 0x80
@@ -106,156 +63,6 @@
 	.fill	16, 1, 0x80
 
 .text
-
-/*
- * Tweaks in general registers, for 16-byte vectors.  The integer units are
- * otherwise idle, whereas vector code would take turns with the AES rounds.
- */
-
-/* Double HI:LO, keeping the first round key folded in, and store it at \dst. */
-.macro _scalar_tweak dst
-	mov		STEP_LO, SCRATCH
-	add		LO, LO
-	adc		HI, HI
-	cmovc		STEP_LO_CARRY, SCRATCH
-	xor		SCRATCH, LO
-	xor		STEP_HI, HI
-	mov		LO, \dst
-	mov		HI, 8+\dst
-.endm
-
-/* Put the dwords whose top bits carry, when V12 doubles, where they carry to. */
-.macro _carries
-	_v pshufd,	$0x13, V12, V13
-.endm
-
-/* Double the tweak in V12.  Doubling V13 beside it keeps a shuffle off the chain. */
-.macro _double
-	_mov		V13, TMP
-	_op psrad,	$31, TMP
-	_op pand,	.Lcarries(%rip), TMP
-	_op paddd,	V13, V13
-	_op paddq,	V12, V12
-	_xor		TMP, V12
-.endm
-
-/*
- * Make the first batch's entries from the tweak in V12.  Nothing else is
- * running yet, so vector code gets them there sooner.
- *
- * With k the first round key, the entry after t + k is tx + k, which is
- * (t + k)x + (kx + k).  That last term is STEP.
- */
-.macro _scalar_first_tweaks
-	_carries
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	.if \i
-	_double
-	.endif
-	_xor		FIRST_KEY, V12, V\i
-	_mov		V\i, 16*\i(TWEAKS)
-	.endr
-	mov		16*7(TWEAKS), LO
-	mov		16*7+8(TWEAKS), HI
-
-	mov		KEYS(KEY), STEP_LO
-	mov		KEYS+8(KEY), STEP_HI
-	add		STEP_LO, STEP_LO
-	adc		STEP_HI, STEP_HI
-	sbb		SCRATCH, SCRATCH
-	and		$POLY, SCRATCH
-	xor		SCRATCH, STEP_LO
-	xor		KEYS(KEY), STEP_LO
-	xor		KEYS+8(KEY), STEP_HI
-	mov		STEP_LO, STEP_LO_CARRY
-	xor		$POLY, STEP_LO_CARRY
-.endm
-
-/*
- * Tweaks in vector registers, for VAES.  Each is the one eight blocks before
- * it times x^8: that tweak shifted up a byte, plus a fold, which is the byte
- * shifted out times POLY.  A whole batch's folds fit one register and are made
- * together.  A carry-less multiply for each vector is a tenth slower on Zen 3,
- * where it competes with the AES rounds.  General registers are as fast there
- * for AES-256, but a fifth slower for AES-128.
- */
-
-/* Turn the tweaks' top bytes in FOLDS into folds, word n for vector n. */
-.macro _fold
-	.if VL == 32
-	vpshufb		.Lwiden_32(%rip), FOLDS, FOLDS
-	.else
-	vpshufb		.Lwiden_64(%rip), FOLDS, FOLDS
-	.endif
-	vpaddw		FOLDS, FOLDS, TMP
-	_xor		TMP, FOLDS
-	vpaddw		TMP, TMP, TMP
-	_xor		TMP, FOLDS
-	vpsllw		$5, TMP, TMP
-	_xor		TMP, FOLDS
-.endm
-
-.macro _next_folds
-	vpunpckhdq	V13, V12, FOLDS
-	.if VL == 32
-	vpunpckhdq	V15, V14, TMP
-	vpunpckhqdq	TMP, FOLDS, FOLDS
-	.endif
-	_fold
-.endm
-
-/*
- * Make vector \n of a batch's tweaks, and put its entries in \entry and \table.
- * In the \first batch, eight tweaks have none before them: tweak j is then the
- * one in V6 shifted up j bits, V7 supplying the bits that cross its middle.
- */
-.macro _vector_tweak n, entry, table, first=0
-	.irp i, 12, 13, 14, 15
-	.if \i - 12 == \n % (128 / VL)
-	.if \first && VL * \n < 128
-	vpsllvq		.Lshift_left+VL*\n(%rip), V6, V\i
-	vpsrlvq		.Lshift_right+VL*\n(%rip), V7, TMP
-	_xor		TMP, V\i
-	.else
-	vpslldq		$1, V\i, V\i
-	.endif
-	vpshufb		.Lpick_word+64*\n(%rip), FOLDS, TMP
-	_xor		TMP, V\i
-	_xor		FIRST_KEY, V\i, \entry
-	_mov		\entry, VL*\n(\table)
-	.endif
-	.endr
-.endm
-
-/* Make the first batch's entries from the tweak in %xmm12. */
-.macro _vector_first_tweaks
-	.if VL == 32
-	vinserti128	$1, %xmm12, V12, V6
-	vpshufd		$0xff, V6, FOLDS
-	vpsrlvd		.Lshift_top_32(%rip), FOLDS, FOLDS
-	.else
-	vshufi32x4	$0, V12, V12, V6
-	vpshufd		$0xff, V6, FOLDS
-	vpsrlvd		.Lshift_top_64(%rip), FOLDS, FOLDS
-	.endif
-	_fold
-	vpslldq		$8, V6, V7
-	.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-	_vector_tweak	\n, V\n, TWEAKS, first=1
-	.endr
-.endm
-
-/* The share of the next batch's tweaks that is made after round \round. */
-.macro _next_tweaks round
-	.if VL == 16 && \round <= 4
-	_scalar_tweak	32*\round-32(NEXT_TWEAKS)
-	_scalar_tweak	32*\round-16(NEXT_TWEAKS)
-	.elseif VL > 16 && \round == 1
-	_next_folds
-	.elseif VL > 16 && \round <= 9
-	_vector_tweak	(\round-2), TMP, NEXT_TWEAKS
-	.endif
-.endm
 
 /*
  * Run the macro \round for the number of each round but the last.  From round
@@ -336,6 +143,49 @@
 	.endr
 .endm
 
+.macro _advance
+	xchg		TWEAKS, NEXT_TWEAKS
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_mov		VL*\i(TWEAKS), V\i
+	.endr
+	add		$BATCH, SRC
+	add		$BATCH, DST
+.endm
+
+/* Do a batch, and then as many as fit in LEN, which ends up negative. */
+.macro _main_loop insn
+	.if VL == 16
+	_scalar_loop_setup
+.Lbatch\@:
+	_crypt_batch	\insn, _scalar_next_tweaks
+	.else
+	_vector_loop_setup
+.Lbatch\@:
+	_crypt_batch	\insn, _vector_next_tweaks
+	.endif
+	_advance
+	sub		$BATCH, LEN
+	jae		.Lbatch\@
+.endm
+
+/*
+ * Do 512 bytes, and encrypt the next IV beside the last batch, which has no
+ * tweaks to make.  With VAES that is too short to repay the main loop's setup.
+ */
+.macro _predicting_sector insn
+	.if VL == 16
+	sub		$2*BATCH, LEN
+	_main_loop	\insn
+	.elseif VL == 32
+	_crypt_batch	\insn, _second_tweaks
+	_advance
+	.endif
+	_iv_begin	XTS_CHAIN_NEXT_IV(CHAIN)
+	_crypt_batch	\insn, _iv_round
+	_iv_end
+	_v movdqu,	%xmm12, XTS_CHAIN_TWEAK(CHAIN)
+.endm
+
 .macro _vector_round n, insn
 	.if WIDTH == 16
 	_op \insn,	KEYS+16*\n(KEY), V1
@@ -413,8 +263,17 @@
 	_mov		V1, (DST)
 .endm
 
-/* Set up the frame: two tables, aligned. */
+/*
+ * The frame is VECTORS aligned vectors: two tables or, with VAES, STEP_LOW_WORD
+ * and two tables each above its folds.
+ */
 .macro _enter
+	.if VL == 16
+	.set EXTRA, 0
+	.else
+	.set EXTRA, 1
+	.endif
+	.set VECTORS, 16 + 3 * EXTRA
 	push		%rbp
 	mov		%rsp, %rbp
 	.if VL == 16
@@ -422,24 +281,26 @@
 	push		\reg
 	.endr
 	.endif
-	sub		$2*BATCH, %rsp
+	sub		$VL*VECTORS, %rsp
 	and		$-VL, %rsp
-	mov		%rsp, TWEAKS
-	lea		BATCH(%rsp), NEXT_TWEAKS
+	lea		VL*2*EXTRA(%rsp), TWEAKS
+	lea		VL*(VECTORS-8)(%rsp), NEXT_TWEAKS
 	mov		XTS_KEY_LAST(KEY), %eax
 	add		KEY, LAST
 	mov		LEN, LEN	/* the ABI leaves the upper half dirty */
 .endm
 
-/* Wipe the registers and both tables, and return. */
+/* Wipe the registers and the frame, and return. */
 .macro _leave
 	_width		16
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 	_xor		V\i, V\i
 	.endr
 	_width		VL
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-	_mov		V0, VL*\i(%rsp)
+	.set AT, 0
+	.rept VECTORS
+	_mov		V0, AT(%rsp)
+	.set AT, AT + VL
 	.endr
 	.if VL == 16
 	xor		SCRATCH, SCRATCH
@@ -475,34 +336,33 @@
 	_vector_first_tweaks
 	.endif
 
+	test		CHAIN, CHAIN
+	jz		.Lany_length\@
+	cmpb		$0, XTS_CHAIN_PREDICT(CHAIN)
+	jne		.Lsector\@
+
+.Lany_length\@:
 	/* Stealing needs the last whole block, so hold it back. */
 	test		$15, LEN
 	jnz		.Lhold_back\@
 .Lcount\@:
 	sub		$BATCH, LEN
-	jbe		.Lend_in_sight\@
-.Lbatch\@:
-	_crypt_batch	\insn, _next_tweaks
-	xchg		TWEAKS, NEXT_TWEAKS
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_mov		VL*\i(TWEAKS), V\i
-	.endr
-	add		$BATCH, SRC
-	add		$BATCH, DST
-	sub		$BATCH, LEN
-	ja		.Lbatch\@
-.Lend_in_sight\@:
-	jb		.Lremainder\@
+	jb		.Lbatches_done\@
+	_main_loop	\insn
+.Lbatches_done\@:
+	add		$BATCH, LEN
+	jnz		.Lremainder\@
+.Ldone\@:
+	_width		16
 	test		CHAIN, CHAIN
-	jz		.Lbatch\@
-	cmpb		$0, XTS_CHAIN_PREDICT(CHAIN)
-	je		.Lbatch\@
+	jz		.Lleave\@
+	_xor		FIRST_KEY, V0
+	_mov		V0, XTS_CHAIN_TWEAK(CHAIN)
+	jmp		.Lleave\@
 
-	/* No batch follows this one, so it carries the next IV along instead. */
-	_iv_begin	XTS_CHAIN_NEXT_IV(CHAIN)
-	_crypt_batch	\insn, _iv_round
-	_iv_end
-	_v movdqu,	%xmm12, XTS_CHAIN_TWEAK(CHAIN)
+.Lsector\@:
+	_width		VL
+	_predicting_sector \insn
 .Lleave\@:
 	_leave
 
@@ -517,8 +377,6 @@
 
 	/* Less than a batch is left, and TWEAKS has its tweaks. */
 .Lremainder\@:
-	add		$BATCH, LEN
-	jz		.Ldone\@
 	.if VL > 16
 	_width		VL
 	_crypt_singly	\insn
@@ -528,12 +386,7 @@
 	test		LEN, LEN
 	jz		.Ldone\@
 	_steal		\insn, \steal_order
-.Ldone\@:
-	test		CHAIN, CHAIN
-	jz		.Lleave\@
-	_xor		FIRST_KEY, V0
-	_mov		V0, XTS_CHAIN_TWEAK(CHAIN)
-	jmp		.Lleave\@
+	jmp		.Ldone\@
 .endm
 
 .macro _path name, vl, avx

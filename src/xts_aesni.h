@@ -73,7 +73,7 @@ typedef void xts_aesni_expand_fn(struct xts_aesni_key *key, const u8 *raw, unsig
  * Unless @chain is NULL, @chain->tweak becomes @chain->next_iv encrypted if
  * @chain->predict is set, and otherwise the tweak of the block after this
  * call's last.  After stealing there is no such block, and it means nothing.
- * A call that predicts must have a @len that is a multiple of 512.
+ * A call that predicts must have a @len of 512.
  */
 typedef void xts_aesni_crypt_fn(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 				unsigned int len, const u8 *iv, struct xts_aesni_chain *chain);
