@@ -287,7 +287,6 @@
 	lea		VL*(VECTORS-8)(%rsp), NEXT_TWEAKS
 	mov		XTS_KEY_LAST(KEY), %eax
 	add		KEY, LAST
-	mov		LEN, LEN	/* the ABI leaves the upper half dirty */
 .endm
 
 /* Wipe the registers and the frame, and return. */
