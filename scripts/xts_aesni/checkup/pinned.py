@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Volumes whose cipher names one driver, so that they open only where it is loaded."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import system
+from ..errors import Error
+from . import Check, Result, read
+
+CRYPTTAB = Path("/etc/crypttab")
+DEVICE_MAPPER = Path("/sys/class/misc/device-mapper")
+PORTABLE = "aes-xts-plain64"
+
+
+def names_driver(cipher: str) -> bool:
+    """Whether a cipher such as capi:xts(aes)-plain64 has an XTS driver in place of an algorithm."""
+    spec = re.fullmatch(r"capi:(.*xts.*?)(-(plain|essiv|benbi|null|random)\S*)?", cipher)
+    return spec is not None and "xts(aes)" not in spec[1] and bool(re.search("[-_]", spec[1]))
+
+
+def check() -> Iterator[Check]:
+    findings: list[Check] = []
+    for source in _crypttab, _headers, _open_volumes:
+        try:
+            findings.extend(source())
+        except Error as error:
+            findings.append(Check("pinned", None, Result.UNKNOWN, str(error), "mend it, and retry"))
+    yield from findings or [Check("pinned", None, Result.OK, "no volume is tied to a driver")]
+
+
+def _finding(subject: str, where: str, cipher: str, remedy: str) -> Check:
+    detail = f"{where} names {cipher}, which works only while that driver is loaded"
+    return Check("pinned", subject, Result.PROBLEM, detail, remedy)
+
+
+def _options(wanted: str) -> Iterator[tuple[str, str]]:
+    """Each volume in crypttab that has the option, and the option's value."""
+    for line in read(CRYPTTAB).splitlines():
+        fields = line.split()
+        if len(fields) >= 4 and not fields[0].startswith("#"):
+            for value in re.findall(rf"(?:^|,){wanted}=([^,]+)", fields[3]):
+                yield fields[0], value
+
+
+def _crypttab() -> Iterator[Check]:
+    for name, cipher in _options("cipher"):
+        if names_driver(cipher):
+            remedy = f"write cipher=aes-xts-{cipher.rpartition('-')[2]}, which reads the same data"
+            yield _finding(name, str(CRYPTTAB), cipher, remedy)
+
+
+def _headers() -> Iterator[Check]:
+    # blkid exits with 2 when it finds nothing.
+    found = system.run(
+        "blkid", "-c", "/dev/null", "-t", "TYPE=crypto_LUKS", "-o", "device", check=False
+    )
+    detached = [path for _, path in _options("header")]
+    for header in dict.fromkeys(found.stdout.splitlines() + detached):
+        dump = system.run("cryptsetup", "luksDump", "--", header, check=False)
+        if dump.returncode != 0:
+            remedy = "make the header readable, and retry"
+            yield Check("pinned", header, Result.UNKNOWN, system.complaint(dump), remedy)
+            continue
+        ciphers = re.findall(r"^\s*cipher(?: name)?:\s+(\S+)", dump.stdout, re.I | re.M)
+        if cipher := next(filter(names_driver, ciphers), None):
+            target = shlex.quote(header)
+            target = f"--header {target} DEVICE" if header in detached else target
+            remedy = f"back it up, then run: sudo cryptsetup reencrypt --cipher {PORTABLE} {target}"
+            yield _finding(header, "the LUKS header", cipher, remedy)
+
+
+def _open_volumes() -> Iterator[Check]:
+    if not DEVICE_MAPPER.exists():
+        return
+    # Without --showkeys, dmsetup masks the keys.
+    table = system.run("dmsetup", "table", "--target", "crypt").stdout
+    for name, cipher in dict(re.findall(r"^(.+): \d+ \d+ crypt (\S+)", table, re.M)).items():
+        if names_driver(cipher):
+            remedy = f"change its header, or whatever opens it, to an algorithm such as {PORTABLE}"
+            yield _finding(name, "the open volume", cipher, remedy)

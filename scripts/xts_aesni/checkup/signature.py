@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Whether a kernel that demands signed modules will take ours."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..drivers import MODULE
+from . import Check, Result, kernels, read
+
+SECURE_BOOT = Path("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
+LOCKDOWN = Path("/sys/kernel/security/lockdown")
+SIG_ENFORCE = Path("/sys/module/module/parameters/sig_enforce")
+TAINT = Path("/sys/module", MODULE, "taint")
+KEYS = Path("/proc/keys")
+
+ENROL = (
+    "run `sudo mokutil --import /var/lib/dkms/mok.pub` (on Ubuntu, "
+    "/var/lib/shim-signed/mok/MOK.der), reboot, and choose Enroll MOK"
+)
+SIGN = f"install openssl, run `sudo {kernels.SETUP} add xts-aesni`, then {ENROL}"
+
+
+def check(releases: list[str]) -> Iterator[Check]:
+    secure_boot = read(SECURE_BOOT).endswith("\x01")
+    lockdown = read(LOCKDOWN)
+    if read(SIG_ENFORCE) != "Y" and (not lockdown or "[none]" in lockdown):
+        detail = f"Secure Boot is {'on' if secure_boot else 'off'}, and the kernel demands none"
+        yield Check("signature", None, Result.OK, detail)
+        return
+
+    demand = f"{'Secure Boot' if secure_boot else 'the kernel'} demands a trusted signature"
+    for release in releases:
+        signer = kernels.modinfo(release, "signer")
+        if signer is None:
+            continue  # the dkms check has said so
+        if not signer:
+            verdict = Result.PROBLEM, f"{demand}, and the module has none", SIGN
+        elif f" {signer}: " not in read(KEYS):
+            verdict = Result.PROBLEM, f"{demand}, and the key '{signer}' is not enrolled", ENROL
+        elif _accepted(release):
+            yield Check("signature", release, Result.OK, f"the kernel trusts '{signer}'")
+            continue
+        else:
+            # DKMS gives every key the same name, so this one may be from an earlier install.
+            detail = f"a key named '{signer}' is enrolled, but may not be the module's"
+            remedy = f"run `sudo modprobe {MODULE}`; if the key is rejected, {ENROL}"
+            verdict = Result.UNKNOWN, detail, remedy
+        yield Check("signature", release, *verdict)
+
+
+def _accepted(release: str) -> bool:
+    """Whether the running kernel has verified a module signed with the same key."""
+    if not TAINT.exists() or "E" in read(TAINT):
+        return False
+    return kernels.modinfo(release, "sig_key") == kernels.modinfo(os.uname().release, "sig_key")

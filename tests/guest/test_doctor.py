@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`xts-aesni doctor` on a real kernel.  tests/boot/ runs it where DKMS has installed the driver."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from xts_aesni import cli
+from xts_aesni.checkup import pinned, running, signature
+
+pytestmark = pytest.mark.skipif("XTS_AESNI_GUEST" not in os.environ, reason="needs a guest")
+
+PINNED = "capi:xts_aesni_sse-plain64"
+UNLOCK = "--batch-mode --key-file /var/tmp/key --pbkdf pbkdf2 --pbkdf-force-iterations 1000"
+
+
+def sh(command):
+    return subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.fixture(scope="module", autouse=True)
+def modules():
+    sh("modprobe -a aesni_intel xts_aesni dm_crypt loop")
+
+
+def only(check, name):
+    (found,) = (each for each in check if each.check == name)
+    return found
+
+
+def test_command_reports_a_driver_that_is_loaded_but_not_installed(capsys):
+    assert cli.dispatch(["doctor", "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert report["result"] == "problem"
+    assert {check["check"]: check["result"] for check in report["checks"]} == {
+        "dkms": "problem",
+        **dict.fromkeys(["signature", "fips", "loaded", "priority", "pinned"], "ok"),
+    }
+    assert "make install" in report["checks"][0]["remedy"]
+
+
+def test_unloaded_then_outranked_then_mended():
+    sh("rmmod xts_aesni")
+    assert "modprobe xts_aesni" in only(running.check(), "loaded").remedy
+
+    sh("modprobe xts_aesni priority=200")
+    outranked = only(running.check(), "priority")
+    assert outranked.result == "problem" and outranked.detail.startswith("xts-aes-")
+
+    sh(f"rmmod xts_aesni && modprobe xts_aesni {re.search('priority=[0-9]+', outranked.remedy)[0]}")
+    assert only(running.check(), "priority").result == "ok"
+
+
+def test_pinned_header_blocks_removal_and_the_remedy_frees_it():
+    Path("/var/tmp/key").write_text("passphrase")
+    device = sh("truncate -s 4M /var/tmp/disk && losetup --find --show /var/tmp/disk").strip()
+    sh(f"cryptsetup luksFormat {UNLOCK} --offset 6144 --cipher {PINNED} --key-size 512 {device}")
+    sh(f"cryptsetup open --key-file /var/tmp/key {device} tied; echo intact >/dev/mapper/tied")
+
+    header, volume = pinned.check()
+    assert (header.subject, header.result) == (device, "problem")
+    assert (volume.subject, volume.result) == ("tied", "problem")
+    removal = subprocess.run(["packaging/setup", "release"], capture_output=True, text=True)
+    assert removal.returncode == 1 and "without it: tied" in removal.stderr
+
+    sh(f"cryptsetup close tied && {header.remedy.partition('sudo ')[2]} {UNLOCK}")
+    assert only(pinned.check(), "pinned").result == "ok"
+    sh("packaging/setup release")
+    assert not Path("/sys/module/xts_aesni").exists()
+    sh(f"cryptsetup open --key-file /var/tmp/key {device} free")
+    assert sh("head -c 6 /dev/mapper/free") == "intact"
+    sh(f"cryptsetup close free && losetup -d {device} && modprobe xts_aesni")
+
+
+# Last, as it cannot be undone.
+def test_unsigned_module_where_signatures_are_enforced():
+    signature.SIG_ENFORCE.write_text("1")
+    finding = only(signature.check([os.uname().release]), "signature")
+    assert finding.result == "problem" and "has none" in finding.detail
+    assert "mokutil --import" in finding.remedy
