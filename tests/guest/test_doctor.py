@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from xts_aesni import cli
-from xts_aesni.checkup import pinned, running, signature
+from xts_aesni.checkup import kernels, pinned, running, signature
 
 pytestmark = pytest.mark.skipif("XTS_AESNI_GUEST" not in os.environ, reason="needs a guest")
 
@@ -77,8 +77,13 @@ def test_pinned_header_blocks_removal_and_the_remedy_frees_it():
 
 
 # Last, as it cannot be undone.
-def test_unsigned_module_where_signatures_are_enforced():
+def test_signatures_where_they_are_enforced(monkeypatch):
     signature.SIG_ENFORCE.write_text("1")
     finding = only(signature.check([os.uname().release]), "signature")
     assert finding.result == "problem" and "has none" in finding.detail
     assert "mokutil --import" in finding.remedy
+
+    # Debian's key is built in, so its modules stand in for one whose key is enrolled.
+    monkeypatch.setattr(kernels, "MODULE", "dm_crypt")
+    monkeypatch.setattr(signature, "TAINT", Path("/sys/module/dm_crypt/taint"))
+    assert only(signature.check([os.uname().release]), "signature").result == "ok"
