@@ -6,7 +6,7 @@
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
-.PHONY: modules help clean check test test-full lint host-packages
+.PHONY: modules deb install uninstall help clean check test test-full lint host-packages
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
@@ -14,6 +14,15 @@ modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the 
 		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
 		exit 1; } >&2
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+deb: host-packages ## build the Debian packages, in build/deb
+	@$(MAKE) -s -C packaging $@
+
+install: ## as root: install the driver through DKMS, and the xts-aesni command
+	@$(MAKE) -s -C packaging $@
+
+uninstall: ## as root: remove what `make install` installed
+	@$(MAKE) -s -C packaging $@
 
 check: host-packages ## run the tests that need no VM
 	@scripts/run-tests check
