@@ -28,7 +28,9 @@ class Piece(NamedTuple):
 
     def split(self, size: int) -> Iterator["Piece"]:
         end = self.offset + self.size
-        return (Piece(self.segment, at, min(size, end - at)) for at in range(self.offset, end, size))
+        return (
+            Piece(self.segment, at, min(size, end - at)) for at in range(self.offset, end, size)
+        )
 
 
 @dataclass
@@ -56,7 +58,9 @@ def samples(whole: Sequence[Piece], count: int) -> list[Piece]:
     for segment, start, size in whole:
         slots = -(-size // SAMPLE)
         share = min(slots, max(1, count * size // total))
-        picks = [random.randrange(slots * i // share, slots * (i + 1) // share) for i in range(share)]
+        picks = [
+            random.randrange(slots * i // share, slots * (i + 1) // share) for i in range(share)
+        ]
         for slot in sorted({0, *picks[1:-1], slots - 1}):
             chosen.append(Piece(segment, start + slot * SAMPLE, min(SAMPLE, size - slot * SAMPLE)))
     return chosen
@@ -83,7 +87,9 @@ class Comparison:
             return
         for sector in piece.split(piece.segment.sector_size):
             if self.copy:
-                span = slice(sector.offset - piece.offset, sector.offset - piece.offset + sector.size)
+                span = slice(
+                    sector.offset - piece.offset, sector.offset - piece.offset + sector.size
+                )
                 self._count(sector, first and first[span], second and second[span])
             else:
                 self._settle(sector)

@@ -24,10 +24,12 @@ KEY_SPEC_THREAD_KEYRING = -1
 _complaints: list[str] = []
 
 
-@ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 def _log(level: int, message: bytes, _: object) -> None:
     if level == CRYPT_LOG_ERROR:
         _complaints.append(message.decode(errors="replace").strip())
+
+
+_log_callback = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)(_log)
 
 
 @functools.cache
@@ -37,7 +39,7 @@ def _library() -> ctypes.CDLL:
     except OSError as error:
         raise Error("libcryptsetup is missing: install the package cryptsetup-bin") from error
     library.crypt_get_type.restype = c_char_p
-    library.crypt_set_log_callback(None, _log, None)
+    library.crypt_set_log_callback(None, _log_callback, None)
     # With locking on, merely loading a header rewrites a copy that is damaged or out of date.
     library.crypt_metadata_locking(None, 0)
     return library
@@ -59,7 +61,9 @@ class Header:
         _complaints.clear()
         secret = (pin, c_size_t(len(pin or b"")))
         unlock = _library().crypt_activate_by_token_pin
-        return int(unlock(self.handle, None, None, token, *secret, None, CRYPT_ACTIVATE_KEYRING_KEY))
+        return int(
+            unlock(self.handle, None, None, token, *secret, None, CRYPT_ACTIVATE_KEYRING_KEY)
+        )
 
 
 def complaint(status: int) -> str:

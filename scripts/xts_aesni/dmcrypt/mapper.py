@@ -134,7 +134,9 @@ def remove_when_closed(name: str) -> None:
 def encode(target: Target) -> bytes:
     text = os.fsencode(target.parameters)
     text += bytes(8 - len(text) % 8)
-    return SPEC.pack(target.start, target.length, SPEC.size + len(text), target.type.encode()) + text
+    return (
+        SPEC.pack(target.start, target.length, SPEC.size + len(text), target.type.encode()) + text
+    )
 
 
 def decode(reply: bytes) -> Device:

@@ -31,9 +31,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="try this key file (- is standard input); may be repeated",
     )
     source.add_argument("--token-only", action="store_true", help="use tokens, and no passphrase")
-    source.add_argument(
-        "--token-id", type=integer(0, 31), metavar="N", help="use this token alone"
-    )
+    source.add_argument("--token-id", type=integer(0, 31), metavar="N", help="use this token alone")
     group.add_argument(
         "--keyfile-offset",
         type=integer(0, sys.maxsize),
@@ -74,7 +72,9 @@ class Passphrases:
         self.slot: int = args.key_slot
         self.token: int = luks.ANY if args.token_id is None else args.token_id
         self.token_only: bool = args.token_only or args.token_id is not None
-        self.files = [read_key(path, args.keyfile_offset, args.keyfile_size) for path in args.key_file]
+        self.files = [
+            read_key(path, args.keyfile_offset, args.keyfile_size) for path in args.key_file
+        ]
         self.known: list[bytes] = []
 
     def unlock(self, header: luks.Header, volume: str) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 from xts_aesni import cli, drivers
 
 PASSPHRASE = "correct horse"
-QUICK = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000"
+QUICK = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000 --hash sha512"
 SMALL = "--luks2-keyslots-size 512k --offset 2048"
 KEY = bytes(range(64)).hex()
 HEADER = 1 << 20
@@ -155,6 +155,8 @@ def writing(path, blocks):
 
 
 class Lab(ExitStack):
+    formatted = {}  # luksFormat is slow under emulation
+
     def __init__(self):
         super().__init__()
         Path("key").write_text(PASSPHRASE)
@@ -178,7 +180,11 @@ class Lab(ExitStack):
         self.callback(sh, f"cryptsetup close {name}")
 
     def luks(self, name, options="", flags="", driver=None, mebibytes=2):
-        self.format(name, f"{SMALL} {options}", mebibytes)
+        image = Path(f"{name}.img")
+        if (options, mebibytes) not in self.formatted:
+            self.format(name, f"{SMALL} {options}", mebibytes)
+            self.formatted[options, mebibytes] = image.read_bytes()
+        image.write_bytes(self.formatted[options, mebibytes])
         self.open(name, flags, driver)
 
     def mapped(self, name, lines, driver=None):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Lockdown lasts until the next boot, so this file must be the last to run."""
+"""Lockdown lasts until the next boot, so this file is named to run last."""
 
 from pathlib import Path
 
