@@ -14,13 +14,28 @@ CFLAGS += -Wno-unused-parameter
 OBJECTS := $(addprefix $(OUT)/,measure.o ours.o stock.o libraries.o limit.o)
 
 # Modules are linked for fixed addresses.
-$(OUT)/measure: $(OBJECTS) $(SHIPPED) $(OUT)/old.ko $(OUT)/new.ko
-	$(CC) -no-pie -z noexecstack $^ -lcrypto -lgcrypt -lwolfssl -o $@
+$(OUT)/measure: $(OBJECTS) $(SHIPPED) $(OUT)/old.ko $(OUT)/new.ko $(OUT)/wolfcrypt.o
+	$(CC) -no-pie -z noexecstack $^ -lcrypto -lgcrypt -o $@
 
 $(OBJECTS): $(SHIM_HEADERS) contender.h $(wildcard src/*.h)
 
 $(OUT)/%.o: %.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+# wolfCrypt as --enable-aesxts --enable-aesni --enable-intelasm builds it.
+WOLF := $(OUT)/wolfssl
+WOLF_FLAGS := -isystem $(WOLF) -DWOLFSSL_AES_XTS -DWOLFSSL_AES_DIRECT -DWOLFSSL_AESNI \
+	-DUSE_INTEL_SPEEDUP -DWOLFSSL_X86_64_BUILD -DWOLFCRYPT_ONLY -DWC_NO_HARDEN
+WOLF_SOURCES := aes.c aes_asm.S aes_xts_asm.S cpuid.c memory.c
+
+$(OUT)/libraries.o: $(OUT)/wolfcrypt.o
+$(OUT)/libraries.o: private CPPFLAGS += $(WOLF_FLAGS)
+
+$(OUT)/wolfcrypt.o:
+	mkdir -p $(WOLF)
+	tar -xf $(lastword $(sort $(wildcard /usr/src/bench.src/wolfssl_*.orig.tar.gz))) -C $(WOLF) \
+		--strip-components=1 --no-same-owner --wildcards '*/wolfssl/*' '*/wolfcrypt/src/*'
+	$(CC) -O2 -maes -msse4 $(WOLF_FLAGS) -r $(WOLF_SOURCES:%=$(WOLF)/wolfcrypt/src/%) -o $@
 
 # Only the assembly is called, so whatever the C code needs may stay undefined.
 $(OUT)/old.ko: SERIES := 6.1

@@ -2,7 +2,6 @@
 /* User-space libraries, each through its public interface, keyed once. */
 #include <gcrypt.h>
 #include <openssl/evp.h>
-#include <wolfssl/options.h>
 #include <wolfssl/wolfcrypt/aes.h>
 
 #include "contender.h"

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What the native benchmark times, and what it makes of the times."""
+
+import json
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from statistics import geometric_mean
+
+MEASURE = "build/bench/measure"
+OURS, STOCK = "xts_aesni ", "linux-7.3 "
+LIBRARIES = ("OpenSSL", "libgcrypt", "wolfCrypt")
+
+Cycles = dict[str, float]  # per call, by contender
+
+
+@dataclass(frozen=True)
+class Case:
+    aes_bits: int
+    operation: str
+    bytes: int
+    memory: str = "warm"
+    sectors: str = "scattered"
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    cycles: Cycles
+    ratio: float  # our best path's speed over stock's best
+    ratio_range: tuple[float, float]  # the same, over all passes
+
+
+@dataclass(frozen=True)
+class Report:
+    ours: str
+    stock: str
+    results: list[Result]
+
+
+HEADLINE = Case(256, "encrypt", 4096)
+
+
+def quick_cases() -> list[Case]:
+    return [
+        Case(bits, operation, size, "warm", sectors)
+        for bits in (256, 128)
+        for operation in ("encrypt", "decrypt")
+        for size, sectors in ((512, "consecutive"), (4096, "scattered"))
+    ]
+
+
+def all_cases() -> list[Case]:
+    cases = []
+    for bits in (256, 128):
+        for operation in ("encrypt", "decrypt"):
+            sizes = (16, 64, 100, 256, 512, 1024, 4096, 16384, 65536)
+            cases += [Case(bits, operation, size) for size in sizes]
+            cases += [
+                Case(bits, operation, 512, "warm", "consecutive"),
+                Case(bits, operation, 512, "dram", "consecutive"),
+                Case(bits, operation, 4096, "dram"),
+            ]
+        cases.append(Case(bits, "setkey", 0))
+    return cases
+
+
+def measure(cases: Sequence[Case], samples: int, passes: int, tick: Callable[[], None]) -> Report:
+    """Time every case once a pass, and keep each case's quietest pass.
+
+    Another tenant of the core slows every contender for seconds at a time, and
+    not all equally.  Passes that lie seconds apart give each case a quiet one.
+    """
+    with subprocess.Popen(
+        [MEASURE, str(samples)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as program:
+        assert program.stdin and program.stdout
+        runs: dict[Case, list[Cycles]] = {case: [] for case in cases}
+        for case in list(cases) * passes:
+            print(*astuple(case), file=program.stdin, flush=True)
+            if not (line := program.stdout.readline()):
+                raise subprocess.CalledProcessError(program.wait(), program.args)
+            runs[case].append(json.loads(line))
+            tick()
+
+    def quietest(case: Case) -> Cycles:
+        return min(runs[case], key=lambda run: geometric_mean(filter(None, run.values())))
+
+    def best(family: str) -> str:
+        cycles = quietest(HEADLINE)
+        return min((name for name in cycles if name.startswith(family)), key=cycles.__getitem__)
+
+    ours, stock = best(OURS), best(STOCK)
+    results = []
+    for case in cases:
+        cycles = quietest(case)
+        ratios = [run[stock] / run[ours] for run in runs[case]]
+        results.append(
+            Result(case, cycles, cycles[stock] / cycles[ours], (min(ratios), max(ratios)))
+        )
+    return Report(ours, stock, results)

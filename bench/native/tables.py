@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The native benchmark's results as text."""
+
+from cases import LIBRARIES, Case, Report, Result
+from xts_aesni.output import print_table
+
+
+def label(case: Case) -> str:
+    if case.operation == "setkey":
+        return f"AES-{case.aes_bits} key setup"
+    notes = " seq" * (case.sectors == "consecutive") + " DRAM" * (case.memory == "dram")
+    return f"AES-{case.aes_bits} {case.operation[:3]} {case.bytes}{notes}"
+
+
+def cost(result: Result, name: str) -> str:
+    cycles = result.cycles[name]
+    if not result.case.bytes:
+        return f"{cycles:.0f}" if cycles else ""
+    return f"{cycles / result.case.bytes:.3f}"
+
+
+def print_everything(report: Report) -> None:
+    names = list(report.results[0].cycles)
+    print("Cycles per byte (key setup: per key)\n")
+    for family in ([n for n in names if " " not in n], *_families(names)):
+        rows = [[label(r.case), *(cost(r, name) for name in family)] for r in report.results]
+        print_table(["", *family], rows, right=family)
+        print()
+
+
+def _families(names: list[str]) -> list[list[str]]:
+    return [[n for n in names if n.startswith(prefix)] for prefix in ("linux", "xts_aesni")]
+
+
+def print_summary(report: Report) -> None:
+    print(f"{report.ours} against {report.stock}, in cycles per byte\n")
+    headers = ["ours", "stock", "ratio", "all passes", "libraries", "limit"]
+    rows = []
+    for result in report.results:
+        ours = result.cycles[report.ours]
+        rows.append(
+            [
+                label(result.case),
+                cost(result, report.ours),
+                cost(result, report.stock),
+                f"{result.ratio:.2f}x",
+                "{:.2f}-{:.2f}".format(*result.ratio_range),
+                f"{min(result.cycles[name] for name in LIBRARIES) / ours:.2f}x",
+                f"{result.cycles['limit'] / ours:.0%}" if result.case.bytes else "",
+            ]
+        )
+    print_table(["", *headers], rows, right=headers)
+    print(
+        "\nratio: our speed over stock's, in the quietest pass.  seq: consecutive sectors.\n"
+        "libraries: our speed over the fastest of OpenSSL, libgcrypt and wolfCrypt.\n"
+        "limit: our share of what the AES units can do with nothing else to do."
+    )
