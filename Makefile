@@ -6,7 +6,7 @@
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
-.PHONY: modules deb install uninstall help clean check test test-full lint host-packages
+.PHONY: bench modules deb install uninstall help clean check test test-full lint host-packages
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
@@ -35,6 +35,9 @@ test-full: host-packages ## run those, and the long ones
 
 lint: host-packages ## run the linters, and build with every warning on
 	@scripts/run-tests test 'lint-*'
+
+bench: ## time the assembly beside stock and libraries; BENCH_ARGS=--help for more
+	@bench/native/run $(BENCH_ARGS)
 
 clean: ## remove what was built here; the cache of packages and kernels stays
 	rm -rf build

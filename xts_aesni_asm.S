@@ -24,7 +24,7 @@
 #include <linux/cfi_types.h>
 #include <linux/linkage.h>
 
-#include "src/vector.h"
+#include "src/vector.S"
 #include "src/xts_aesni.h"
 
 /* Arguments */
@@ -51,8 +51,8 @@
 
 #define PREFETCH_AHEAD	256
 
-#include "src/scalar_tweaks.h"
-#include "src/vector_tweaks.h"
+#include "src/scalar_tweaks.S"
+#include "src/vector_tweaks.S"
 
 .section .rodata
 

@@ -2,7 +2,7 @@
 /* Yardsticks: the length of a cycle, and the rate of the AES units. */
 #include <linux/linkage.h>
 
-#include "vector.h"
+#include "vector.S"
 
 .text
 

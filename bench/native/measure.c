@@ -65,7 +65,7 @@ static u8 *allocate(void)
 	u8 *bytes = aligned_alloc(2 << 20, DRAM_BYTES);
 
 	if (!bytes)
-		err(1, "cannot allocate the buffers");
+		err(1, "no memory for the buffers");
 	/* The kernel's own map of memory has huge pages too. */
 	madvise(bytes, DRAM_BYTES, MADV_HUGEPAGE);
 	memset(bytes, 0x5a, DRAM_BYTES);

@@ -22,8 +22,6 @@ EXEMPT = {
     "*": "COMPLEX_MACRO",
     # An out-of-tree module has to test the kernel's version.
     "*compat.h": "LINUX_VERSION_CODE,CONSTANT_COMPARISON",
-    # Assembler macros, which it reads as C.
-    "src/vector.h": "SPACING",
     # Stand-ins for the kernel's own macros.
     "scripts/rig/uml/*": "MACRO_ARG_UNUSED",
     "tests/shim/*": "MACRO_ARG_UNUSED,MULTISTATEMENT_MACRO_USE_DO_WHILE,NEW_TYPEDEFS,SPACING,"
@@ -32,7 +30,7 @@ EXEMPT = {
     "bench/native/*": "AVOID_EXTERNS",
 }
 # It reads the star after a type that it does not know as a multiplication.
-TYPES = r"\w+_fn|EVP_\w+|FILE"
+TYPES = r"\w+_fn|EVP_CIPHER|EVP_CIPHER_CTX|FILE"
 
 
 def fetch_ruff(cache: Path) -> None:

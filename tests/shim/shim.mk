@@ -10,7 +10,7 @@ CPPFLAGS += -I$(OUT)/include -Isrc
 CFLAGS += -O2 -g -Wall -Wextra -fno-strict-aliasing
 ASFLAGS += -Wa,--noexecstack
 
-$(SHIPPED): $(SHIM_HEADERS) $(wildcard src/*.h)
+$(SHIPPED): $(SHIM_HEADERS) $(wildcard src/*.[hS])
 
 $(SHIM_HEADERS): tests/shim/kernel.h
 	install -D -m 644 $< $@

@@ -37,10 +37,14 @@
 	.endr
 	.endr
 .endm
-.Lnext_32:	_words	3, 7, 11, 15, 2, 6, 10, 14
-.Lafter_next_32:	_words	1, 5, 9, 13, 0, 4, 8, 12
-.Lnext_64:	_words	11, 15, 10, 14, 9, 13, 8, 12
-.Lafter_next_64:	_words	3, 7, 2, 6, 1, 5, 0, 4
+.Lnext_32:
+	_words	3, 7, 11, 15, 2, 6, 10, 14
+.Lafter_next_32:
+	_words	1, 5, 9, 13, 0, 4, 8, 12
+.Lnext_64:
+	_words	11, 15, 10, 14, 9, 13, 8, 12
+.Lafter_next_64:
+	_words	3, 7, 2, 6, 1, 5, 0, 4
 
 /* Shift counts for multiplying lane j by x^j. */
 .Lshift_left:
