@@ -3,9 +3,10 @@
 
 from pathlib import Path
 
-from cases import LIBRARIES, Case, Report
 from matplotlib import rcParams
 from matplotlib.figure import Figure
+
+from cases import LIBRARIES, Case, Report
 
 SHOWN = {
     "512 B\nconsecutive": Case(256, "encrypt", 512, "warm", "consecutive"),

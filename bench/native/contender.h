@@ -25,7 +25,7 @@ struct contender {
 extern const struct contender ours[], stock[], libraries[];
 
 /* Yardsticks, in limit.S */
-void multiply_chain(unsigned int multiplies);
+void multiply_chain(unsigned int multiplies), thunks(unsigned int count);
 void rounds_16(unsigned int rounds), rounds_32(unsigned int rounds), rounds_64(unsigned int rounds);
 
 #endif /* BENCH_CONTENDER_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Yardsticks: the length of a cycle, and the rate of the AES units. */
+/* Yardsticks: the length of a cycle, the AES units' rate, and a thunk's cost. */
 #include <linux/linkage.h>
 
 #include "vector.S"
@@ -39,6 +39,21 @@ SYM_FUNC_END(rounds_\bytes)
 	_rounds		16, 0
 	_rounds		32, 1
 	_rounds		64, 1
+
+/*
+ * %edi returns that the CPU is made to mispredict, which is how both a
+ * retpoline and the return thunk against SRSO work.
+ */
+SYM_TYPED_FUNC_START(thunks)
+1:	lea		3f(%rip), %rax
+	call		2f
+	int3
+2:	mov		%rax, (%rsp)
+	ret
+3:	dec		%edi
+	jnz		1b
+	ret
+SYM_FUNC_END(thunks)
 
 /* Modules return through this.  Ours is built to, so both pay the same jump. */
 SYM_TYPED_FUNC_START(return_thunk)

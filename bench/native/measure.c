@@ -4,7 +4,8 @@
  *
  * Each line of input is a case: AES key bits, "encrypt", "decrypt" or "setkey",
  * bytes, "warm" or "dram", and "consecutive" or "scattered".  For each, print a
- * JSON object of cycles per call, by contender.
+ * JSON object of cycles per call, by contender.  "limit" is the cycles that the
+ * call's AES rounds take on their own, and "thunk" those of one thunk.
  *
  * Contenders take turns in short samples, so that they share whatever the
  * machine is doing, and each is given its tenth percentile.
@@ -25,7 +26,7 @@
 #define SAMPLE_BYTES	16384
 #define MAX_CALLS	64
 #define DRAM_BYTES	(512 << 20)	/* each way; more than any cache */
-#define YARDSTICK	6144		/* multiplies or rounds in a sample */
+#define YARDSTICK	6144		/* multiplies, rounds or thunks in a sample */
 
 struct bench_case {
 	unsigned int bits, len;
@@ -157,7 +158,8 @@ static double tenth_percentile(double *values, int count)
 
 static void measure(const struct bench_case *c, int samples)
 {
-	static double times[MAX_CONTENDERS][MAX_SAMPLES], multiply[MAX_SAMPLES], round[MAX_SAMPLES];
+	static double multiply[MAX_SAMPLES], round[MAX_SAMPLES], thunk[MAX_SAMPLES];
+	static double times[MAX_CONTENDERS][MAX_SAMPLES];
 	static const struct {
 		void (*rounds)(unsigned int count);
 		unsigned int bytes;
@@ -167,6 +169,7 @@ static void measure(const struct bench_case *c, int samples)
 
 	prepare(c);
 	for (int s = 0; s < samples; s++) {
+		thunk[s] = sample_yardstick(thunks);
 		multiply[s] = sample_yardstick(multiply_chain);
 		round[s] = sample_yardstick(widest[level].rounds);
 		for (int i = 0; i < nr_contenders; i++) {
@@ -179,6 +182,7 @@ static void measure(const struct bench_case *c, int samples)
 	cycle = tenth_percentile(multiply, samples) / 3;
 	printf("{\"limit\": %.1f", tenth_percentile(round, samples) / cycle *
 	       (c->bits / 32 + 6) * c->len / widest[level].bytes);
+	printf(", \"thunk\": %.1f", tenth_percentile(thunk, samples) / cycle);
 	for (int i = 0; i < nr_contenders; i++)
 		printf(", \"%s\": %.1f", contenders[i]->name,
 		       tenth_percentile(times[i], samples) / cycle);

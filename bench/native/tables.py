@@ -4,6 +4,9 @@
 from cases import LIBRARIES, Case, Report, Result
 from xts_aesni.output import print_table
 
+# In either driver a request is one indirect call and five returns.
+THUNKS_PER_REQUEST = 6
+
 
 def label(case: Case) -> str:
     if case.operation == "setkey":
@@ -22,19 +25,21 @@ def cost(result: Result, name: str) -> str:
 def print_everything(report: Report) -> None:
     names = list(report.results[0].cycles)
     print("Cycles per byte (key setup: per key)\n")
-    for family in ([n for n in names if " " not in n], *_families(names)):
+    drivers = [[n for n in names if n.startswith(prefix)] for prefix in ("linux", "xts_aesni")]
+    for family in (["limit", *LIBRARIES], *drivers):
         rows = [[label(r.case), *(cost(r, name) for name in family)] for r in report.results]
         print_table(["", *family], rows, right=family)
         print()
 
 
-def _families(names: list[str]) -> list[list[str]]:
-    return [[n for n in names if n.startswith(prefix)] for prefix in ("linux", "xts_aesni")]
+def mitigated_ratio(report: Report, result: Result) -> float:
+    added = THUNKS_PER_REQUEST * result.cycles["thunk"]
+    return (result.cycles[report.stock] + added) / (result.cycles[report.ours] + added)
 
 
 def print_summary(report: Report) -> None:
     print(f"{report.ours} against {report.stock}, in cycles per byte\n")
-    headers = ["ours", "stock", "ratio", "all passes", "libraries", "limit"]
+    headers = ["ours", "stock", "ratio", "passes", "thunks", "libs", "limit"]
     rows = []
     for result in report.results:
         ours = result.cycles[report.ours]
@@ -45,13 +50,17 @@ def print_summary(report: Report) -> None:
                 cost(result, report.stock),
                 f"{result.ratio:.2f}x",
                 "{:.2f}-{:.2f}".format(*result.ratio_range),
+                f"{mitigated_ratio(report, result):.2f}x" if 0 < result.case.bytes <= 4096 else "",
                 f"{min(result.cycles[name] for name in LIBRARIES) / ours:.2f}x",
                 f"{result.cycles['limit'] / ours:.0%}" if result.case.bytes else "",
             ]
         )
     print_table(["", *headers], rows, right=headers)
     print(
-        "\nratio: our speed over stock's, in the quietest pass.  seq: consecutive sectors.\n"
-        "libraries: our speed over the fastest of OpenSSL, libgcrypt and wolfCrypt.\n"
+        "\nseq: consecutive sectors.\n"
+        "ratio: our speed over stock's in the quietest pass.  passes: its range in all.\n"
+        f"thunks: the ratio modelled for a mitigated kernel, {THUNKS_PER_REQUEST} thunks of "
+        f"{report.results[0].cycles['thunk']:.0f} cycles a request.\n"
+        "libs: our speed over the fastest of OpenSSL, libgcrypt and wolfCrypt.\n"
         "limit: our share of what the AES units can do with nothing else to do."
     )

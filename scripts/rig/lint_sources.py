@@ -30,7 +30,7 @@ EXEMPT = {
     "bench/native/*": "AVOID_EXTERNS",
 }
 # It reads the star after a type that it does not know as a multiplication.
-TYPES = r"\w+_fn|EVP_CIPHER|EVP_CIPHER_CTX|FILE"
+TYPES = r"\w+_fn|EVP_CIPHER_CTX\b(?!_)|EVP_CIPHER\b|FILE"
 
 
 def fetch_ruff(cache: Path) -> None:
