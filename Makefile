@@ -7,6 +7,7 @@
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
 .PHONY: bench modules deb install uninstall help clean check test test-full lint host-packages
+.PHONY: prove mutate
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
@@ -32,6 +33,12 @@ test: host-packages ## run those, and the tests on real kernels in VMs
 
 test-full: host-packages ## run those, and the long ones
 	@scripts/run-tests full
+
+prove: host-packages ## prove the assembly in the built module (docs/proof.md)
+	@tests/proof/run
+
+mutate: host-packages ## alter each instruction in turn, and see the proof notice
+	@tests/proof/mutate
 
 lint: host-packages ## run the linters, and build with every warning on
 	@scripts/run-tests test 'lint-*'

@@ -14,7 +14,7 @@
 static struct {
 	u8 raw_key[64];
 	u8 iv[16];
-	u8 text[160];
+	u8 text[512];
 } secret;
 
 static struct xts_aesni_key key;
@@ -30,9 +30,9 @@ static void require_undefined(const u8 *block)
 	}
 }
 
-static void crypt_each_way(xts_aesni_crypt_fn *crypt, unsigned int len)
+static void crypt_with_each_chain(xts_aesni_crypt_fn *crypt, unsigned int len)
 {
-	struct xts_aesni_chain chain = { .predict = true };
+	struct xts_aesni_chain chain = { .predict = len == 512 };
 	u8 out[sizeof(secret.text)] = {};
 
 	VALGRIND_MAKE_MEM_UNDEFINED(chain.next_iv, sizeof(chain.next_iv));
@@ -41,6 +41,12 @@ static void crypt_each_way(xts_aesni_crypt_fn *crypt, unsigned int len)
 	chain.predict = false;
 	crypt(&key, out, out, len, NULL, &chain);
 	require_undefined(out + len - 16);
+}
+
+static void crypt_both_ways(unsigned int len)
+{
+	crypt_with_each_chain(xts_aesni_encrypt_soft, len);
+	crypt_with_each_chain(xts_aesni_decrypt_soft, len);
 }
 
 int main(int argc, char **argv)
@@ -57,10 +63,9 @@ int main(int argc, char **argv)
 			xts_aesni_expand_key(&key, secret.raw_key, key_len);
 		} else {
 			xts_aesni_expand_key_soft(&key, secret.raw_key, key_len);
-			for (unsigned int len = 16; len <= sizeof(secret.text); len++) {
-				crypt_each_way(xts_aesni_encrypt_soft, len);
-				crypt_each_way(xts_aesni_decrypt_soft, len);
-			}
+			for (unsigned int len = 16; len <= 160; len++)
+				crypt_both_ways(len);
+			crypt_both_ways(sizeof(secret.text));
 		}
 		require_undefined(key.enc + key.last);
 		require_undefined(key.dec + 16);

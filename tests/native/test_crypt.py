@@ -81,12 +81,11 @@ def test_a_data_unit_in_several_calls(path, key, direction, rng):
         assert got == reference.xts(direction, key, iv, data), cuts
 
 
-def test_each_call_predicts_the_next_data_unit(path, key, direction, rng):
+def test_each_call_predicts_the_next_sector(path, key, direction, rng):
     xts = Transform(path, key)
     iv, tweak = rng.randbytes(16), None
     for _ in range(40):
-        next_iv = rng.randbytes(16)
-        data = rng.randbytes(rng.choice([512, rng.randrange(16, 1200)]))
+        next_iv, data = rng.randbytes(16), rng.randbytes(512)
         predicted = tweak and rng.random() < 0.7
         chain = xts.set_chain(tweak if predicted else rng.randbytes(16), next_iv, predict=True)
         got = xts.crypt(direction, data, None if predicted else iv, chain)
