@@ -9,6 +9,7 @@ CPUINFO = Path("/proc/cpuinfo")
 VENDOR = Path("/sys/class/dmi/id/sys_vendor")
 CLOCKS = Path("/sys/devices/system/clocksource/clocksource0/available_clocksource")
 
+UML = "User-Mode Linux"
 EMULATED = "This CPU is emulated, so these figures say nothing about speed."
 
 
@@ -25,7 +26,7 @@ def describe() -> Machine:
     # QEMU with hardware behind it offers the guest a paravirtual clock.
     accelerated = any(name in _read(CLOCKS) for name in ("kvm-clock", "hyperv", "xen"))
     return {
-        "cpu": "User-Mode Linux" if cpu == "UML" else cpu,
+        "cpu": UML if cpu == "UML" else cpu,
         "cpus": len(os.sched_getaffinity(0)),
         "kernel": os.uname().release,
         "emulated": "QEMU TCG" in cpu or (_read(VENDOR).strip() == "QEMU" and not accelerated),

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A report's charts, as SVG."""
+
+import io
+from collections.abc import Sequence
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from .model import DIRECTIONS, MODES, OPS, SETUPS, SIZES, WORKLOADS, CipherRow, DiskRow
+
+# Okabe and Ito's colours, which most colour-blind readers can tell apart.
+OURS, STOCK, PLAIN = "#0072b2", "#d55e00", "#777777"
+BARS = {"none": PLAIN, "stock": STOCK, "ours": OURS, "camellia": "#cc79a7"}
+LINES = {
+    "xts-ours": (OURS, "o-"),
+    "xts-stock": (STOCK, "s-"),
+    "ecb": (PLAIN, "--"),
+    "cbc": ("#cc79a7", "^-"),
+    "ctr": ("#009e73", "v-"),
+    "gcm": ("#e69f00", "D-"),
+    "ccm": ("#56b4e9", "x-"),
+    "cfb": ("#000000", "+-"),
+    "ofb": ("#000000", ":"),
+}
+
+matplotlib.rcParams["svg.fonttype"] = "none"  # keep text as text
+matplotlib.rcParams["svg.hashsalt"] = "xts-aesni"  # the same figures give the same file
+matplotlib.rcParams["font.size"] = 9
+matplotlib.rcParams["axes.spines.top"] = matplotlib.rcParams["axes.spines.right"] = False
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    rows = [row for row in rows if row["aes_bits"] == aes_bits]
+    for column, op in enumerate(OPS, 1):
+        axes = figure.add_subplot(1, len(OPS), column)
+        for mode, (colour, style) in LINES.items():
+            line = [row for row in rows if (row["mode"], row["direction"]) == (mode, op)]
+            if line:
+                xts = mode.startswith("xts")
+                axes.plot(
+                    [row["bytes"] for row in line],
+                    [row["mb_s"] for row in line],
+                    style,
+                    color=colour,
+                    label=MODES[mode],
+                    linewidth=2.2 if xts else 1,
+                    markersize=4 if xts else 3,
+                    zorder=3 if xts else 2,
+                )
+        axes.set_xscale("log", base=2)
+        axes.set_xticks(SIZES, [f"{n // 1024}K" if n >= 1024 else str(n) for n in SIZES])
+        axes.set_ylim(0, max(row["mb_s"] for row in rows) * 1.05)
+        axes.set(title=f"AES-{aes_bits}, {op}", xlabel="bytes in a request", ylabel="MB/s")
+        axes.grid(alpha=0.25)
+    figure.axes[0].legend(frameon=False, loc="upper left")
+    return _svg(figure)
+
+
+def disks(rows: Sequence[DiskRow], workload: str) -> str:
+    figure = Figure(figsize=(10, 2.4), layout="constrained")
+    rows = [row for row in rows if row["workload"] == workload]
+    for column, direction in enumerate(DIRECTIONS, 1):
+        axes = figure.add_subplot(1, len(DIRECTIONS), column)
+        shown = [row for row in rows if row["direction"] == direction]
+        bars = axes.barh(
+            [SETUPS[row["setup"]].label for row in shown],
+            [row["mb_s"]["mean"] for row in shown],
+            xerr=[row["mb_s"]["margin"] for row in shown],
+            color=[BARS[SETUPS[row["setup"]].cipher] for row in shown],
+            error_kw={"linewidth": 1, "capsize": 2},
+        )
+        axes.bar_label(bars, fmt="%.0f", padding=3)
+        axes.set_xlim(0, max(row["mb_s"]["mean"] + row["mb_s"]["margin"] for row in rows) * 1.15)
+        axes.invert_yaxis()
+        axes.set(title=f"{direction.capitalize()}, {WORKLOADS[workload].label}", xlabel="MB/s")
+    return _svg(figure)

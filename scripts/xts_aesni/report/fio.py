@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Run a list of fio jobs, one after another, on devices that we hold open."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import signals, system
+from ..errors import Error
+from .model import Workload
+
+POLL_SECONDS = 0.5
+STALL_MS = 10_000
+
+# fio counts only its own CPU time, and dm-crypt works in the kernel's threads.  So each job has
+# the machine's counters saved before and after it, which fio does to NAME.{prerun,postrun}.txt.
+SNAPSHOT = "read -r counters </proc/stat && echo $counters"
+
+COMMON = f"""\
+[global]
+thread
+stonewall
+direct=1
+invalidate=0
+allow_file_create=0
+time_based
+norandommap
+randrepeat=0
+lat_percentiles=1
+percentile_list=99
+disk_util=0
+exec_prerun={SNAPSHOT}
+exec_postrun={SNAPSHOT}
+"""
+
+
+class Job(NamedTuple):
+    device: int
+    workload: Workload
+    direction: str
+
+
+class Run(NamedTuple):
+    mb_s: float
+    latency_us: float
+    p99_latency_us: float
+    cpu_percent: float  # 100 for each busy CPU
+    cpu_us: float  # for one request
+
+
+def script(jobs: Sequence[Job], runtime_ms: int) -> str:
+    return COMMON + "".join(
+        f"[job{number}]\n"
+        f"filename=/proc/self/fd/{device}\n"
+        f"rw={'rand' if workload.random else ''}{direction}\n"
+        f"bs={workload.size}\n"
+        f"ioengine={'psync' if workload.depth == 1 else 'libaio'}\n"
+        f"iodepth={workload.depth}\n"
+        f"runtime={runtime_ms}ms\n"
+        for number, (device, workload, direction) in enumerate(jobs)
+    )
+
+
+def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -> list[Run]:
+    """Call `finished` now and then, with how many more jobs have."""
+    runs = []
+    for job, result in zip(jobs, _attempt(jobs, runtime_ms, finished), strict=True):
+        # A stall can take up the whole of a short run.  That must not cost the report.
+        longer = runtime_ms
+        while result is None:
+            if longer > STALL_MS:
+                raise Error("fio completes no requests: check the drive, and the kernel's log")
+            longer *= 4
+            (result,) = _attempt([job], longer, lambda _: None)
+        runs.append(result)
+    return runs
+
+
+def _attempt(
+    jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]
+) -> list[Run | None]:
+    with tempfile.TemporaryDirectory(prefix="xts-aesni-report-") as name:
+        folder = Path(name)
+        (folder / "jobs.fio").write_text(script(jobs, runtime_ms))
+        _supervise(folder, {job.device for job in jobs}, finished)
+
+        # fio's remarks come first, in the same file.
+        text = (folder / "result").read_text()
+        results = json.JSONDecoder().raw_decode(text, text.index("{"))[0]["jobs"]
+        runs = []
+        for job, result in zip(jobs, results, strict=True):
+            before, after = (
+                (folder / f"{result['jobname']}.{when}.txt").read_text()
+                for when in ("prerun", "postrun")
+            )
+            cpus = busy_fraction(before, after) * (os.cpu_count() or 1)
+            runs.append(parse(result[job.direction], cpus))
+        return runs
+
+
+def _supervise(folder: Path, devices: set[int], finished: Callable[[int], None]) -> None:
+    command = [system.find("fio"), "--eta=never", "--output-format=json", "--output=result"]
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(
+            [*command, "jobs.fio"],
+            cwd=folder,
+            pass_fds=list(devices),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        counted = 0
+        # Waiting with a timeout would poll far more often, and disturb the measurement.
+        while process.poll() is None:
+            time.sleep(POLL_SECONDS)
+            done = len(list(folder.glob("*.postrun.txt")))
+            finished(done - counted)
+            counted = done
+    finally:
+        with signals.uninterrupted():
+            process.kill()
+            process.wait()
+    if process.returncode != 0:
+        said = (folder / "log").read_text(errors="replace").strip().partition("\n")[0]
+        raise Error(f"fio failed: {said or f'exit status {process.returncode}'}")
+
+
+def busy_fraction(before: str, after: str) -> float:
+    """From the first line of /proc/stat, at two times."""
+    user, nice, kernel, idle, iowait, irq, softirq, stolen = (
+        int(new) - int(old)
+        for old, new in zip(before.split()[1:9], after.split()[1:9], strict=True)
+    )
+    busy = user + nice + kernel + irq + softirq
+    return busy / max(busy + idle + iowait + stolen, 1)
+
+
+def parse(result: dict[str, Any], busy_cpus: float) -> Run | None:
+    if not result["iops"]:
+        return None
+    return Run(
+        mb_s=result["bw_bytes"] / 1e6,
+        latency_us=result["lat_ns"]["mean"] / 1e3,
+        p99_latency_us=result["lat_ns"]["percentile"]["99.000000"] / 1e3,
+        cpu_percent=busy_cpus * 100,
+        cpu_us=busy_cpus * 1e6 / result["iops"],
+    )

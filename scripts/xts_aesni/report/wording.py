@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Figures and cautions, as both the page and the terminal put them."""
+
+from .. import machine
+from .model import Estimate, Report
+
+
+def number(value: float) -> str:
+    """Three significant digits, but never fewer than the whole part has."""
+    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
+
+
+def plus_minus(estimate: Estimate) -> str:
+    decimals = len(number(estimate["mean"]).partition(".")[2])
+    return f"{estimate['mean']:.{decimals}f} ± {estimate['margin']:.{decimals}f}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.{1 if share < 0.1 else 0}%}"
+
+
+def cautions(report: Report) -> list[str]:
+    found = []
+    backing = report["backing"]
+    if report["machine"]["emulated"]:
+        found.append(machine.EMULATED)
+    if backing and report["machine"]["cpu"] == machine.UML:
+        found.append(
+            "User-Mode Linux runs ciphers at full speed, but its system calls and task switches "
+            "are very slow, and they dominate the figures for small disk requests."
+        )
+    if backing and backing["folder"] is None:
+        found.append(
+            "A RAM disk shows the most that encryption can cost. A real drive hides some of that "
+            "and may favour other flags: measure yours with --dir before you change them."
+        )
+    if backing and not backing["direct_io"]:
+        found.append(
+            "The folder does not allow direct I/O in 512-byte sectors, so the disk figures "
+            "are those of the page cache, not of the drive."
+        )
+    return found

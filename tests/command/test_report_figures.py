@@ -1,0 +1,230 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""From samples to figures, advice and a page."""
+
+import base64
+import json
+import random
+import re
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+import xts_aesni.report
+from xts_aesni import bench, cli, drivers, signals
+from xts_aesni.errors import Error
+from xts_aesni.report import advice, ciphers, disks, fio, model, stats
+
+HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
+
+
+class Module:
+    """ECB takes 1 ns a byte and the rest 2, at 3 GHz.  There is no OFB."""
+
+    def has(self, cipher):
+        return cipher.name != "ofb(aes)"
+
+    def time(self, contenders, op, rounds, size=4096):
+        assert {c.key_bits // (2 if "xts" in c.name else 1) for c in contenders} in ({128}, {256})
+        cost = {c.name: size * (1 if c.name == "ecb(aes)" else 2) for c in contenders}
+        return [bench.Timing(name, 500, 1, [ns, ns, 1e9], [3e9]) for name, ns in cost.items()]
+
+
+def disk_rows(gain=lambda cell: 1, noise=0.01, rounds=10, seed=0):
+    generator = random.Random(seed)
+    return [
+        disks.row(
+            cell,
+            [
+                fio.Run(500 * gain(cell) * generator.lognormvariate(0, noise), 8, 20, 90, 16.384)
+                for _ in range(rounds)
+            ],
+            None if cell[0] == "none" else 1,
+        )
+        for cell in disks.cells(model.SETUPS)
+    ]
+
+
+@pytest.fixture
+def report():
+    rows = disk_rows(lambda cell: 1.5 if cell[0] == "ours-4096" else 1)
+    report = {
+        "format": 1,
+        "date": "2026-01-01 00:00 UTC",
+        "machine": {"cpu": HOSTILE, "cpus": 2, "kernel": "6.12", "emulated": True},
+        "drivers": {"ours": "xts_aesni_avx", "stock": "xts-aes-aesni"},
+        "rounds": 10,
+        "runtime_ms": 1000,
+        "ciphers": [],
+        "keys": [],
+        "backing": {"folder": HOSTILE, "mib": 256, "direct_io": True},
+        "disks": rows,
+        "advice": advice.advise(rows),
+        "skipped": {},
+    }
+    ciphers.measure(Module(), report, lambda *_: None)
+    return report
+
+
+@pytest.fixture
+def show(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signals, "install", lambda: None)
+    monkeypatch.setattr(drivers, "mend", lambda: None)
+
+    def run(saved, *options):
+        data = saved if isinstance(saved, bytes) else json.dumps(saved).encode()
+        (tmp_path / "saved").write_bytes(data)
+        return cli.main(["report", "--from", "saved", *options]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "confidence, freedom, t",
+    [(0.95, 1, 12.706), (0.95, 2, 4.303), (0.95, 3, 3.182), (0.95, 9, 2.262), (0.99, 30, 2.750)],
+)
+def test_student_t_matches_the_tables(confidence, freedom, t):
+    assert stats.critical_t(confidence, freedom) == pytest.approx(t, abs=0.001)
+
+
+def test_interval():
+    assert stats.estimate([1, 2, 3, 4]) == {"mean": 2.5, "margin": 2.05}
+
+
+def test_cipher_figures(report):
+    assert report["skipped"] == {"ofb": "the kernel has no ofb(aes)"}
+    assert len(report["ciphers"]) == 8 * 2 * 2 * 8
+    figures = {(r["mb_s"], r["cycles_per_byte"], r["share_of_ecb"]) for r in report["ciphers"]}
+    assert figures == {(1000, 3, 1), (500, 6, 0.5)}
+
+
+def test_cipher_share(report):
+    rows = [row for row in report["disks"] if row["workload"] == "rand-4k-d1"]
+    assert {(row["setup"] == "none", row["cipher_share"]) for row in rows} == {
+        (True, None),
+        (False, 0.25),
+    }
+
+
+def test_fio_figures():
+    busy = fio.busy_fraction("cpu 5 5 5 5 5 5 5 5 5 5", "cpu 15 5 15 55 25 7 13 5 99 5")
+    assert busy == 0.3
+    latency = {"mean": 8000, "percentile": {"99.000000": 20000}}
+    assert fio.parse({"bw_bytes": 4e6, "iops": 1000, "lat_ns": latency}, 0.5) == (4, 8, 20, 50, 500)
+
+
+def test_a_stalled_run_is_repeated_but_not_for_ever(monkeypatch):
+    def attempt(jobs, runtime_ms, finished):
+        return [runtime_ms if runtime_ms >= needed else None for needed in jobs]
+
+    monkeypatch.setattr(fio, "_attempt", attempt)
+    assert fio.run([10, 100, 10], 10, None) == [10, 160, 10]
+    with pytest.raises(Error, match="no requests"):
+        fio.run([1e9], 10, None)
+
+
+def test_setups_are_shuffled_within_a_workload():
+    plan = disks.cells(model.SETUPS)
+    order = disks.shuffled(plan)
+    assert order != plan and sorted(order) == sorted(plan)
+    assert [cell[1:] for cell in order] == [cell[1:] for cell in plan]
+
+
+def test_noise_alone_seldom_yields_advice():
+    # Four options, each at 2.5%, would give 10 in 100.  Uncorrected intervals give about 55.
+    reports = (disk_rows(noise=0.2, rounds=4, seed=seed) for seed in range(100))
+    assert sum(len(advice.advise(rows)) for rows in reports) <= 20
+
+
+def test_a_certain_but_tiny_gain_is_no_advice():
+    assert advice.advise(disk_rows(lambda cell: 1.02 if cell[0] == "ours-4096" else 1, 0)) == []
+
+
+def test_advice_names_its_gains_and_its_losses():
+    effects = {"rand-4k-d1": 1.3, "seq-128k-d32": 0.5}
+    rows = disk_rows(
+        lambda cell: effects.get(cell[1], 1) if cell[0] == "ours-inline-read" else 1, 0
+    )
+    (item,) = advice.advise(rows)
+    assert "--perf-no_read_workqueue" in item["command"]
+    assert [(c["workload"], c["percent"]) for c in item["gains"]] == [("rand-4k-d1", 30)]
+    assert [(c["workload"], c["percent"]) for c in item["losses"]] == [("seq-128k-d32", -50)]
+
+
+def test_neither_workqueue_command_undoes_the_other():
+    advised = advice.advise(disk_rows(lambda cell: 2 if "inline" in cell[0] else 1, 0))
+    both = "--perf-no_read_workqueue --perf-no_write_workqueue"
+    assert [both in item["command"] for item in advised] == [True, True]
+
+
+def test_page_stands_alone_and_text_stays_text(report, show, tmp_path):
+    code, out, _ = show(report)
+    (path,) = tmp_path.glob("xts-aesni-report-*.html")
+    tags, text = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = text.append
+    parser.feed(path.read_text())
+
+    assert code == 0 and "\x1b" not in out
+    assert not [tag for tag, attributes in tags if tag == "script" or "href" in attributes]
+    images = [attributes["src"] for _, attributes in tags if "src" in attributes]
+    assert len(images) == 6
+    for image in images:
+        svg = base64.b64decode(image.removeprefix("data:image/svg+xml;base64,"), validate=True)
+        assert re.search("XTS, ours|Ours", "".join(ElementTree.fromstring(svg).itertext()))
+    assert HOSTILE in text
+    for shown in (out, "".join(text)):
+        assert "reencrypt --sector-size 4096" in shown and "emulated" in shown
+        assert "--perf-no_read_workqueue" not in shown
+
+
+@pytest.mark.parametrize("dropped", [("disks", "advice"), ("ciphers", "keys")])
+def test_one_level_alone(report, show, tmp_path, dropped):
+    assert show(report | dict.fromkeys(dropped, []), "-o", "page")[0] == 0
+    page = (tmp_path / "page").read_text()
+    assert ("Disk level" in page) == ("disks" not in dropped) != ("Cipher level" in page)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_saved_by_an_editor(report, show, tmp_path, encoding):
+    text = "\r\n" + json.dumps(report, indent=1).replace("\n", "\r\n")
+    code, out, _ = show(text.encode(encoding), "--json")
+    assert (code, json.loads(out)) == (0, report)
+    assert not list(tmp_path.glob("*.html"))
+
+
+@pytest.mark.parametrize(
+    "saved, options, cause",
+    [
+        (b"<html>", (), "line 1"),
+        (b"[" * 100_000, (), "not a report"),
+        (b'{"rows": []}', (), '"format": 1'),
+        (b'{"format": 1}', ("-o", "page"), "advice"),
+        (b" " * (5 << 20), (), "over 4 MiB"),
+        (b"{}", ("-o", "saved"), "would replace"),
+        (b"{}", ("-o", "no/page"), "cannot write"),
+        (b"{}", ("-o", "."), "not a regular file"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_is_one_line_and_loses_nothing(show, tmp_path, saved, options, cause):
+    (tmp_path / "page").write_text("earlier")
+    code, out, err = show(saved, *options)
+    assert (code, out, err.count("\n")) == (2, "", 1) and cause in err
+    assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {
+        "page": b"earlier",
+        "saved": saved,
+    }
+
+
+def test_only_the_page_needs_matplotlib(report, show, monkeypatch):
+    for name in ("page", "charts"):
+        monkeypatch.delitem(sys.modules, f"xts_aesni.report.{name}", raising=False)
+        monkeypatch.delattr(xts_aesni.report, name, raising=False)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    code, _, err = show(report)
+    assert code == 2 and "python3-matplotlib" in err
+    assert show(report, "--json")[0] == 0

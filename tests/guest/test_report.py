@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`xts-aesni report` on a real kernel.  Nothing here depends on how long anything takes."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from measuring import (
+    assert_refused,
+    command,
+    finish,
+    forbidden,
+    in_guest,
+    is_loaded,
+    priorities,
+    sh,
+    stand_in,
+    start,
+    wait_until,
+)
+
+from xts_aesni import bench, drivers
+from xts_aesni.report import advice, model
+
+pytestmark = in_guest
+
+BRIEF = ("report", "--json", "--rounds", 2, "--runtime", 10, "--size", 8)
+ENDLESS = (*BRIEF, "--only", "disk", "--runtime", 60000)
+
+
+def devices():
+    blocks = Path("/sys/block")
+    return sorted([*blocks.glob("dm-*"), *blocks.glob("ram*"), *blocks.glob("loop*/loop")])
+
+
+def fio_is_running():
+    return any(Path(os.environ["TMPDIR"]).glob("xts-aesni-report-*/*.prerun.txt"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def modules():
+    sh("modprobe -a xts_aesni aesni_intel loop")
+
+
+@pytest.fixture(autouse=True)
+def leaves_nothing_behind():
+    before = priorities()
+    yield
+    assert priorities() == before
+    assert devices() == [] and not list(Path("/dev/mapper").glob("xts-aesni-*"))
+    assert not is_loaded("brd") and not is_loaded(bench.MODULE)
+    assert not list(Path(os.environ["TMPDIR"]).glob("xts-aesni-*"))
+
+
+@pytest.fixture(scope="module")
+def file_system(tmp_path_factory):
+    """Direct I/O needs a real one."""
+    base = tmp_path_factory.mktemp("disk")
+    folder = base / "a folder; $(true)"
+    folder.mkdir()
+    sh(f"mkfs.ext4 -q -O ^has_journal {base}/image 24M")
+    return base / "image", folder
+
+
+@pytest.fixture
+def folder(file_system):
+    image, folder = file_system
+    sh(f"mount -t ext4 -o loop {image} '{folder}' && rm -rf '{folder}/lost+found'")
+    yield folder
+    assert list(folder.iterdir()) == []
+    sh(f"umount '{folder}'")
+    wait_until(lambda: not devices())
+
+
+def test_cipher_level():
+    result = command(*BRIEF, "--only", "cipher")
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+
+    # Linux 6.8 dropped CFB and OFB.
+    old = os.uname().release.startswith("6.1.")
+    assert set(report["skipped"]) <= {"cfb", "ofb"} and (old or len(report["skipped"]) == 2)
+    modes = len(model.MODES) - len(report["skipped"])
+    assert len(report["ciphers"]) == modes * 2 * 2 * 8
+    assert all(row["mb_s"] > 0 and row["cycles_per_byte"] > 0 for row in report["ciphers"])
+    keys = {(row["mode"], row["aes_bits"]): row for row in report["keys"]}
+    assert len(keys) == modes * 2
+    assert keys["xts-ours", 256]["driver"] == drivers.ours().name
+    assert keys["xts-stock", 256]["driver"].startswith("xts-aes-")
+    assert 480 <= keys["xts-ours", 256]["context_bytes"] < 1024
+
+
+def test_disk_level():
+    result = command(*BRIEF, "--only", "disk")
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+
+    assert report["skipped"] == {} and report["backing"]["folder"] is None
+    assert len(report["disks"]) == 56
+    for row in report["disks"]:
+        assert len(row["runs_mb_s"]) == 2 and min(row["runs_mb_s"]) > 0
+        assert row["latency_us"]["mean"] > 0 and row["p99_latency_us"]["mean"] > 0
+        assert (row["cipher_us"] is None) == (row["setup"] == "none")
+    assert any(row["cpu_percent"]["mean"] > 0 for row in report["disks"])
+
+
+def test_each_setup_is_what_it_says_and_a_signal_removes_them():
+    before = {driver.name: driver.refcount for driver in drivers.registered()}
+    process = start(*ENDLESS)
+    wait_until(fio_is_running, process)
+    tables = sh("dmsetup table")
+    users = {d.name: d.refcount - before[d.name] for d in drivers.registered()}
+    process.terminate()
+
+    assert finish(process).returncode == 130
+    assert {name: n for name, n in users.items() if n} == {
+        drivers.ours().name: 4,
+        drivers.stock().name: 2,
+    }
+    rows = [line.split() for line in tables.splitlines()]
+    assert {row[0].split("-", 4)[4]: [row[4], *row[10:]] for row in rows} == {
+        "stock:": ["aes-xts-plain64"],
+        "ours:": ["aes-xts-plain64"],
+        "camellia:": ["camellia-xts-plain64"],
+        "stock-4096:": ["aes-xts-plain64", "sector_size:4096"],
+        "ours-4096:": ["aes-xts-plain64", "sector_size:4096"],
+        "ours-inline-read:": ["aes-xts-plain64", "no_read_workqueue"],
+        "ours-inline-write:": ["aes-xts-plain64", "no_write_workqueue"],
+    }
+
+
+def test_kill_leaves_no_device_and_no_scratch_file(folder):
+    own = devices()
+    process = start(*ENDLESS, "--dir", folder)
+    wait_until(fio_is_running, process)
+    assert len(devices()) == len(own) + 8
+
+    os.killpg(process.pid, signal.SIGKILL)
+
+    finish(process)
+    wait_until(lambda: devices() == own)
+    sh(f"rmmod {bench.MODULE}; rm -r $TMPDIR/xts-aesni-report-*")
+
+
+def test_failing_fio_is_one_line(folder, tmp_path):
+    env = stand_in(tmp_path, "fio", "echo 'fio: io_u error' >&2; exit 1")
+    result = command(*ENDLESS, "--dir", folder, env=env)
+    assert result.returncode == 2
+    assert result.stderr.endswith("xts-aesni: fio failed: fio: io_u error\n")
+
+
+def test_full_folder(folder):
+    assert_refused(command(*ENDLESS, "--dir", folder, "--size", 100), "No space", "--size")
+
+
+def test_an_existing_ram_disk_is_not_touched():
+    sh("modprobe brd rd_nr=1 rd_size=8192 && echo precious >/dev/ram0")
+    try:
+        assert_refused(command(*BRIEF), "may hold data", "--dir")
+        assert_refused(command(*BRIEF, "--dir", "/dev/ram0"), "not a folder")
+        assert_refused(command(*BRIEF, "-o", "/dev/ram0"), "not a regular file")
+        assert sh("head -c 8 /dev/ram0") == "precious"
+    finally:
+        sh("rmmod brd")
+
+
+def test_the_advised_commands_do_what_they_say():
+    def follow(advised):
+        line = (
+            advised.removeprefix("sudo ").replace("DEVICE", "/dev/ram0").replace("NAME", "advised")
+        )
+        sh(f"echo secret | {line}")
+
+    commands = {option.topic: option.command for option in advice.OPTIONS}
+    sh("modprobe brd rd_nr=1 rd_size=8192")
+    cheap = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000 --offset 8192"
+    follow(f"cryptsetup luksFormat {cheap} --sector-size 512 DEVICE")
+    follow("cryptsetup open DEVICE NAME")
+    sh("mkfs.ext2 -q -b 4096 -L precious /dev/mapper/advised")
+
+    follow(commands["sector_size"])
+    follow(advice.refresh("no_read_workqueue", "no_write_workqueue"))
+
+    sh("cryptsetup close advised")
+    follow("cryptsetup open DEVICE NAME")
+    table, label = sh("dmsetup table advised"), sh("e2label /dev/mapper/advised")
+    sh("cryptsetup close advised && rmmod brd")
+    assert {"sector_size:4096", "no_read_workqueue", "no_write_workqueue"} <= set(table.split())
+    assert label == "precious\n"
+
+
+def test_too_little_memory():
+    assert_refused(command(*BRIEF, "--size", 1 << 20), "free memory")
+
+
+def test_no_bench_module():
+    with forbidden(bench.MODULE):
+        assert_refused(command(*BRIEF), "make -C", "--only disk")
+
+
+def test_no_root():
+    assert_refused(command(*BRIEF, prepare=lambda: os.setuid(65534)), "sudo")
