@@ -14,7 +14,9 @@ SETS = {
     "6.12-rt": "linux-6.12-rt",
     "7.3": "linux-7.3",
     "kunit": "linux-source",
+    "uml": "linux-uml",
 }
+UML = SCRIPTS / "rig/uml"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ def find(name: str) -> Kernel:
     """The named kernel, which is built first if Debian has no package of it."""
     if name == "kunit":
         return _built(name, TOP / "kunit/.kunitconfig", "arch/x86/boot/bzImage", "6.12")
+    if name == "uml":
+        kernel = _built(name, UML / "config", "linux", "7.3", "ARCH=um")
+        arguments = ("ARCH=um", f"KCFLAGS=-include {UML}/x86.h")
+        return replace(kernel, arguments=arguments, folders=(UML,))
     return _packaged(name)
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import kernels, modules
-from .common import CACHE, SCRIPTS, locked, run
+from .common import CACHE, SCRIPTS, TOP, locked, run
 from .kernels import Kernel
 
 Finding = tuple[str, str]
@@ -66,6 +66,7 @@ def with_gcc(name: str, files: Sequence[Path]) -> Iterator[Finding]:
         path.parent
         for path in files
         if path.name == "Kbuild"
+        and TOP / path.parent != kernels.UML
         and path.is_relative_to("kunit") == (name == "kunit")
     ]
     # The KUnit kernel has no return thunks for objtool to ask for.

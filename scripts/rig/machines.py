@@ -90,8 +90,24 @@ def bochs(guest: Guest) -> list[str]:
     return ["env", "TERM=vt100", "bochs-bin", "-q", "-f", "bochsrc"]
 
 
+def uml(guest: Guest) -> list[str]:
+    linux = [
+        *(str(guest.kernel.image), f"mem={guest.memory}M", f"ncpus={guest.cpus}"),
+        *(f"initrd={guest.initramfs}", f"uml_dir={guest.work}", "seccomp=on"),
+        *("con=null", "con0=null,fd:3", "con1=null,fd:4", *COMMON, *guest.append.split()),
+    ]
+    # UML polls its lines, so they must be pipes, and signals its whole process group at exit.
+    script = """
+        ulimit -c 0
+        { TMPDIR=/dev/shm setsid -w "$@" 3>&1 >&2 | cat >>console; } 4>&1 | cat >>output
+    """
+    # Every guest process is a host process.  They all end with their namespace.
+    return ["unshare", "--pid", "--kill-child", "sh", "-c", script, "uml", *linux]
+
+
 # How to start each machine, and the variables that guest/init and guest/run need on it.
 MACHINES = {
     "qemu": (qemu, {"root": "9p", "line": "/dev/ttyS1", "halt": "reboot"}),
     "bochs": (bochs, {"root": "none", "line": "/dev/ttyS1", "halt": "reboot"}),
+    "uml": (uml, {"root": "hostfs", "line": "/dev/tty1", "halt": "poweroff"}),
 }

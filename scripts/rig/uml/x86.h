@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The x86 interfaces that User-Mode Linux lacks.  The compiler reads this before
+ * each module's source, ours and the stock driver's alike.
+ *
+ * UML is a host process, so the host kernel looks after its vector registers,
+ * and hides the CPU flags of any whose state it does not save.
+ */
+
+/* The headers below would settle on a default before the source defines this. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/kernel.h>
+#include <linux/sched.h>
+#include <asm/cpu_device_id.h>
+#include <asm/cpufeature.h>
+#include <asm/fpu/api.h>
+
+#define kernel_fpu_begin_mask(mask)	kernel_fpu_begin()
+#define fpregs_lock()			local_bh_disable()
+#define fpregs_unlock()			local_bh_enable()
+#define cpu_has_xfeatures(mask, name)	true
+#define x86_match_cpu(ids)		boot_cpu_has((ids)->feature)
