@@ -26,10 +26,13 @@
 /* NIST SP 800-38E allows a data unit 2^20 blocks. */
 #define MAX_REQUEST		(XTS_BLOCK_SIZE << 20)
 
-/* fscrypt makes a transform for each open file, so slots need a limit. */
+/* There may be any number of transforms, so their slots need a limit. */
 #define MAX_SLOT_MEMORY		SZ_4M
 
-static int priority = 1000;
+/* Above every stock CPU driver. */
+#define DEFAULT_PRIORITY	1000
+
+static int priority = DEFAULT_PRIORITY;
 module_param(priority, int, 0444);
 MODULE_PARM_DESC(priority,
 		 "Priority of the best path (default 1000; under 100 leaves stock in charge)");
@@ -72,7 +75,7 @@ static int xts_init_tfm(struct crypto_skcipher *tfm)
 	return 0;
 }
 
-/* The crypto API keeps requests away during setkey and exit. */
+/* Callers send no requests during setkey or exit, so every CPU's slot is idle. */
 static void xts_wipe_slots(struct xts_aesni_ctx *ctx)
 {
 	int cpu;
@@ -83,7 +86,7 @@ static void xts_wipe_slots(struct xts_aesni_ctx *ctx)
 		memzero_explicit(per_cpu_ptr(ctx->slots, cpu), sizeof(*ctx->slots));
 }
 
-static void xts_exit_tfm(struct crypto_skcipher *tfm)
+static void xts_free_slots(struct crypto_skcipher *tfm)
 {
 	struct xts_aesni_ctx *ctx = xts_aesni_ctx(tfm);
 
@@ -91,6 +94,7 @@ static void xts_exit_tfm(struct crypto_skcipher *tfm)
 		return;
 	xts_wipe_slots(ctx);
 	free_percpu(ctx->slots);
+	ctx->slots = NULL;
 	atomic_dec(&transforms_with_slots);
 }
 
@@ -101,6 +105,13 @@ static int xts_setkey(struct crypto_skcipher *tfm, const u8 *key, unsigned int l
 
 	if (err)
 		return err;
+
+	/*
+	 * This flag marks fscrypt, which keeps a transform for each cached inode.
+	 * Its data units are file system blocks, so leave the slots to dm-crypt.
+	 */
+	if (crypto_skcipher_get_flags(tfm) & CRYPTO_TFM_REQ_FORBID_WEAK_KEYS)
+		xts_free_slots(tfm);
 
 	xts_wipe_slots(ctx);
 	if (crypto_simd_usable()) {
@@ -265,7 +276,7 @@ struct xts_path {
 		.max_keysize		= 2 * AES_MAX_KEY_SIZE,		\
 		.ivsize			= XTS_BLOCK_SIZE,		\
 		.init			= xts_init_tfm,			\
-		.exit			= xts_exit_tfm,			\
+		.exit			= xts_free_slots,		\
 		.setkey			= xts_setkey,			\
 		.encrypt		= xts_encrypt_##path,		\
 		.decrypt		= xts_decrypt_##path,		\
@@ -286,12 +297,10 @@ static int __init xts_check_answers(void)
 {
 	const char *wrong = NULL;
 
-	if (!xts_aesni_answers_match(xts_aesni_expand_key_soft, xts_aesni_encrypt_soft,
-				     xts_aesni_decrypt_soft, false))
+	if (!xts_aesni_answers_match(xts_aesni_encrypt_soft, xts_aesni_decrypt_soft, false))
 		wrong = "the software fallback";
 	for (int i = 0; i < nr_paths && !wrong; i++)
-		if (!xts_aesni_answers_match(xts_aesni_expand_key, paths[i].encrypt,
-					     paths[i].decrypt, true))
+		if (!xts_aesni_answers_match(paths[i].encrypt, paths[i].decrypt, true))
 			wrong = paths[i].alg.base.cra_driver_name;
 	if (!wrong)
 		return 0;
@@ -330,9 +339,16 @@ static int __init xts_aesni_init(void)
 		return err;
 
 	/*
+	 * Once there is any xts(aes), the kernel loads no other.  To rank below
+	 * stock, have it load stock first.
+	 */
+	if (priority < DEFAULT_PRIORITY)
+		crypto_has_skcipher("xts(aes)", 0, 0);
+
+	/*
 	 * The other paths are there to be asked for by name, and rank below even
-	 * the generic driver.  The best goes last, so that nothing has picked
-	 * one of ours by the time a failure takes them back.
+	 * the generic driver.  The best goes last, so that no volume is on it
+	 * when a failure has to take the paths back.
 	 */
 	swap(paths[best], paths[nr_paths - 1]);
 	best = nr_paths - 1;

@@ -264,27 +264,26 @@
 .endm
 
 /*
- * The frame is VECTORS aligned vectors: two tables or, with VAES, STEP_LOW_WORD
- * and two tables each above its folds.
+ * The frame is aligned vectors: one for the main loop's step, then the two
+ * tables.  With VAES each table has a vector of folds below it.
  */
 .macro _enter
 	.if VL == 16
-	.set EXTRA, 0
+	.set STRIDE, BATCH
 	.else
-	.set EXTRA, 1
+	.set STRIDE, VL + BATCH
 	.endif
-	.set VECTORS, 16 + 3 * EXTRA
+	.set FRAME, VL + 2 * STRIDE
 	push		%rbp
 	mov		%rsp, %rbp
 	.if VL == 16
-	.irp reg, LO, HI, STEP_LO, STEP_LO_CARRY, STEP_HI
-	push		\reg
-	.endr
+	push		LO
+	push		HI
 	.endif
-	sub		$VL*VECTORS, %rsp
+	sub		$FRAME, %rsp
 	and		$-VL, %rsp
-	lea		VL*2*EXTRA(%rsp), TWEAKS
-	lea		VL*(VECTORS-8)(%rsp), NEXT_TWEAKS
+	lea		FRAME-BATCH-STRIDE(%rsp), TWEAKS
+	lea		FRAME-BATCH(%rsp), NEXT_TWEAKS
 	mov		XTS_KEY_LAST(KEY), %eax
 	add		KEY, LAST
 .endm
@@ -297,16 +296,15 @@
 	.endr
 	_width		VL
 	.set AT, 0
-	.rept VECTORS
+	.rept FRAME / VL
 	_mov		V0, AT(%rsp)
 	.set AT, AT + VL
 	.endr
 	.if VL == 16
 	xor		SCRATCH, SCRATCH
-	lea		-40(%rbp), %rsp
-	.irp reg, STEP_HI, STEP_LO_CARRY, STEP_LO, HI, LO
-	pop		\reg
-	.endr
+	lea		-16(%rbp), %rsp
+	pop		HI
+	pop		LO
 	.else
 	vzeroupper
 	mov		%rbp, %rsp

@@ -54,58 +54,74 @@ static u64 __init digest(const u8 *bytes, unsigned int len)
 	return hash;
 }
 
-/* Do @text from a tweak that another sector predicted, and in two calls. */
-static void __init crypt_chained(xts_aesni_crypt_fn *crypt, unsigned int len)
+/* The ways in which the driver calls @crypt, each on @len bytes of @text. */
+typedef void route_fn(xts_aesni_crypt_fn *crypt, unsigned int len);
+
+static void __init in_one_call(xts_aesni_crypt_fn *crypt, unsigned int len)
 {
-	struct xts_aesni_chain chain = { .predict = true };
-	static u8 other[XTS_SECTOR_SIZE] __initdata;
+	crypt(&key, text, text, len, input.iv, NULL);
+}
+
+static void __init in_two_calls(xts_aesni_crypt_fn *crypt, unsigned int len)
+{
+	struct xts_aesni_chain chain = {};
 	unsigned int first = 48;
 
-	memcpy(chain.next_iv, input.iv, sizeof(input.iv));
-	crypt(&key, input.plain, other, sizeof(other), input.raw_key, &chain);
-	chain.predict = false;
-	crypt(&key, text, text, first, NULL, &chain);
+	crypt(&key, text, text, first, input.iv, &chain);
 	crypt(&key, text + first, text + first, len - first, NULL, &chain);
 }
 
-static bool __init step_matches(xts_aesni_crypt_fn *crypt, const u8 *src, unsigned int len,
-				bool chained, bool fpu, u64 expected)
+static void __init after_the_sector_before(xts_aesni_crypt_fn *crypt, unsigned int len)
+{
+	struct xts_aesni_chain slot = {};
+	u64 iv[2];
+
+	memcpy(iv, input.iv, sizeof(iv));
+	iv[0]--;
+	xts_crypt_sector(crypt, &key, input.plain, text + len, (u8 *)iv, &slot);
+	xts_crypt_sector(crypt, &key, text, text, input.iv, &slot);
+}
+
+static u64 __init digest_after(route_fn *route, xts_aesni_crypt_fn *crypt, unsigned int len,
+			       bool fpu)
 {
 	if (fpu)
 		xts_fpu_begin();
-	if (chained)
-		crypt_chained(crypt, len);
-	else
-		crypt(&key, src, text, len, input.iv, NULL);
+	route(crypt, len);
 	if (fpu)
 		xts_fpu_end();
-	return digest(text, len) == expected;
+	return digest(text, len);
 }
 
-bool __init xts_aesni_answers_match(xts_aesni_expand_fn *expand, xts_aesni_crypt_fn *encrypt,
-				    xts_aesni_crypt_fn *decrypt, bool fpu)
+static bool __init expansions_match(unsigned int key_len)
+{
+	static struct xts_aesni_key fast __initdata;
+
+	xts_fpu_begin();
+	xts_aesni_expand_key(&fast, input.raw_key, key_len);
+	xts_fpu_end();
+	return !memcmp(&fast, &key, sizeof(key));
+}
+
+bool __init xts_aesni_answers_match(xts_aesni_crypt_fn *encrypt, xts_aesni_crypt_fn *decrypt,
+				    bool fpu)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(answers); i++) {
-		unsigned int len = answers[i].len;
-		u64 plain, cipher = answers[i].digest;
+		const struct answer *a = &answers[i];
+		route_fn *route = in_one_call;
 
-		make_input(answers[i].key_len + len);
-		plain = digest(input.plain, len);
+		if (a->len == XTS_SECTOR_SIZE)
+			route = after_the_sector_before;
+		else if (a->len % 16)
+			route = in_two_calls;
 
-		if (fpu)
-			xts_fpu_begin();
-		expand(&key, input.raw_key, answers[i].key_len);
-		if (fpu)
-			xts_fpu_end();
+		make_input(a->key_len + a->len);
+		memcpy(text, input.plain, a->len);
+		xts_aesni_expand_key_soft(&key, input.raw_key, a->key_len);
 
-		if (!step_matches(encrypt, input.plain, len, false, fpu, cipher) ||
-		    !step_matches(decrypt, text, len, false, fpu, plain))
-			return false;
-
-		/* Sectors come whole.  The odd length stands for the rest. */
-		if (len % 16 &&
-		    (!step_matches(encrypt, text, len, true, fpu, cipher) ||
-		     !step_matches(decrypt, text, len, true, fpu, plain)))
+		if ((fpu && !expansions_match(a->key_len)) ||
+		    digest_after(route, encrypt, a->len, fpu) != a->digest ||
+		    digest_after(route, decrypt, a->len, fpu) != digest(input.plain, a->len))
 			return false;
 	}
 	return true;

@@ -4,8 +4,7 @@
 
 #include "xts_aesni.h"
 
-/* Whether these give the known answers.  @fpu says if they need the FPU. */
-bool xts_aesni_answers_match(xts_aesni_expand_fn *expand, xts_aesni_crypt_fn *encrypt,
-			     xts_aesni_crypt_fn *decrypt, bool fpu);
+/* Whether these give the known answers.  @fpu says if they are the assembly's. */
+bool xts_aesni_answers_match(xts_aesni_crypt_fn *encrypt, xts_aesni_crypt_fn *decrypt, bool fpu);
 
 #endif /* XTS_AESNI_KNOWN_ANSWERS_H */

@@ -7,9 +7,14 @@
 
 #define LO		%rbx	/* the newest table entry */
 #define HI		%r12
-#define STEP_LO		%r13	/* see _scalar_loop_setup */
-#define STEP_LO_CARRY	%r14
-#define STEP_HI		%r15
+
+/*
+ * With k the first round key, the entry after t + k is tx + k, which is
+ * (t + k)x + (kx + k).  That last term gives k away, so it stays out of general
+ * registers, which interrupts leave on the stack and an oops prints.
+ */
+#define STEP_LO		0(%rsp)
+#define STEP_HI		8(%rsp)
 
 .section .rodata
 .balign 16
@@ -18,12 +23,14 @@
 
 /* Double HI:LO, keeping the first round key folded in, and store it at \dst. */
 .macro _scalar_tweak dst
-	mov		STEP_LO, SCRATCH
+	mov		HI, SCRATCH
+	sar		$63, SCRATCH
+	and		$POLY, SCRATCH
 	add		LO, LO
 	adc		HI, HI
-	cmovc		STEP_LO_CARRY, SCRATCH
-	xor		SCRATCH, LO
+	xor		STEP_LO, LO
 	xor		STEP_HI, HI
+	xor		SCRATCH, LO
 	mov		LO, \dst
 	mov		HI, 8+\dst
 .endm
@@ -58,25 +65,15 @@
 	.endr
 .endm
 
-/*
- * With k the first round key, the entry after t + k is tx + k, which is
- * (t + k)x + (kx + k).  That last term is STEP_HI:STEP_LO.
- */
 .macro _scalar_loop_setup
 	mov		16*7(TWEAKS), LO
 	mov		16*7+8(TWEAKS), HI
 
-	mov		KEYS(KEY), STEP_LO
-	mov		KEYS+8(KEY), STEP_HI
-	add		STEP_LO, STEP_LO
-	adc		STEP_HI, STEP_HI
-	sbb		SCRATCH, SCRATCH
-	and		$POLY, SCRATCH
-	xor		SCRATCH, STEP_LO
-	xor		KEYS(KEY), STEP_LO
-	xor		KEYS+8(KEY), STEP_HI
-	mov		STEP_LO, STEP_LO_CARRY
-	xor		$POLY, STEP_LO_CARRY
+	_mov		FIRST_KEY, V12
+	_carries
+	_double
+	_xor		FIRST_KEY, V12
+	_mov		V12, STEP_LO
 .endm
 
 /*

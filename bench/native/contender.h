@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#define PAGE_SIZE	4096
+
 /* What a CPU has.  Each level includes those before it. */
 enum level { SSE, AVX, VAES256, VAES512 };
 

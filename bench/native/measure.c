@@ -112,24 +112,31 @@ static double sample(const struct contender *who, const struct bench_case *c)
 {
 	static u64 sector, dram_at;
 	unsigned int calls = c->len > SAMPLE_BYTES / MAX_CALLS ? SAMPLE_BYTES / c->len : MAX_CALLS;
-	u8 *src = input, *dst = input;
-	u64 start;
+	u8 *src[MAX_CALLS], *dst[MAX_CALLS];
+	u64 iv[MAX_CALLS][2], start;
 
+	/* An IV stored just before the call would stall stock's load of it. */
 	calls = calls ?: 1;
-	if (c->dram) {
-		dram_at = (dram_at + 1021 * MAX_LEN) % DRAM_BYTES;
-		src = input + dram_at;
-		dst = output + dram_at;
+	for (unsigned int i = 0; i < calls; i++) {
+		iv[i][0] = sector += c->consecutive ? 1 : 1000003;
+		iv[i][1] = 0;
+		src[i] = dst[i] = input + i * c->len;
+		if (c->dram) {
+			/* A bio's pages lie anywhere. */
+			dram_at += c->len;
+			if (dram_at % PAGE_SIZE == 0)
+				dram_at = (dram_at + 16330 * PAGE_SIZE) % DRAM_BYTES;
+			src[i] = input + dram_at;
+			dst[i] = output + dram_at;
+		}
 	}
 
 	start = ticks();
-	for (unsigned int i = 0; i < calls; i++, src += c->len, dst += c->len) {
-		u64 iv[2] = { sector += c->consecutive ? 1 : 1000003 };
-
+	for (unsigned int i = 0; i < calls; i++) {
 		if (c->setkey)
 			who->setkey(key, c->bits / 4, false);
 		else
-			who->crypt(src, dst, c->len, (u8 *)iv, c->decrypt);
+			who->crypt(src[i], dst[i], c->len, (u8 *)iv[i], c->decrypt);
 		_mm_lfence();
 	}
 	return (double)(ticks() - start) / calls;

@@ -3,8 +3,6 @@
 #include "contender.h"
 #include "next_sector.h"
 
-#define PAGE_SIZE	4096
-
 /* Contenders take turns, so each has its own key and slot. */
 struct state {
 	struct xts_aesni_key key;

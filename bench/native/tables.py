@@ -57,7 +57,8 @@ def print_summary(report: Report) -> None:
         )
     print_table(["", *headers], rows, right=headers)
     print(
-        "\nseq: consecutive sectors.\n"
+        "\nOurs and stock are their assembly alone; libraries are called through their APIs.\n"
+        "seq: a long run of consecutive sectors.  DRAM: out of place, on cold pages.\n"
         "ratio: our speed over stock's in the quietest pass.  passes: its range in all.\n"
         f"thunks: the ratio modelled for a mitigated kernel, {THUNKS_PER_REQUEST} thunks of "
         f"{report.results[0].cycles['thunk']:.0f} cycles a request.\n"
