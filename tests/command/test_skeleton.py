@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,26 @@ def test_signal_waits_for_cleanup_and_only_the_first_counts(number):
         done.append("cleanup")
     os.kill(os.getpid(), number)
     assert done == ["cleanup"]
+
+
+def test_signal_waits_even_if_another_thread_takes_it():
+    def take():
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, signals.STOPS)
+        signal.raise_signal(signal.SIGTERM)
+
+    signals.install()
+    done = []
+    with pytest.raises(KeyboardInterrupt), signals.uninterrupted():
+        with signals.uninterrupted(), ThreadPoolExecutor() as thread:
+            thread.submit(take).result()
+        done.append("cleanup")
+    assert done == ["cleanup"]
+
+
+def test_signal_otherwise_stops_at_once():
+    signals.install()
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGTERM)
 
 
 def test_nohup_is_respected():
