@@ -324,6 +324,11 @@
 	_iv_begin	0(IV)
 	_rounds		_iv_round
 	_iv_end
+	/* While that runs, fetch the PREFETCH_AHEAD bytes that no batch will. */
+	.irp at, 0, 64, 128, 192
+	prefetcht0	\at(SRC)
+	prefetcht0	\at(DST)
+	.endr
 .Lhave_tweak\@:
 	_width		VL
 	_broadcast	KEYS(KEY), FIRST_KEY
