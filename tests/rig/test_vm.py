@@ -32,6 +32,11 @@ def test_a_kernel_warning():
     assert "planted" in done.stderr
 
 
+def test_a_warning_that_never_reached_the_console():
+    script = "dmesg -n 1 && modprobe xts_aesni_warn"
+    assert_refused(vm("--modules", "tests/rig/warn", "--", "sh", "-c", script), "tainted itself")
+
+
 def test_a_missing_path_by_default():
     done = vm("--append", "clearcpuid=vaes", "--", "true")
     assert_refused(done, "did not register: vaes256\n")
