@@ -85,27 +85,9 @@ unsigned int bench_context_size(const struct bench_cipher *c)
 	return size;
 }
 
-/* Give the buffers a request for this cipher. */
-int bench_attach(const struct bench_cipher *c, struct bench_buffers *b)
-{
-	crypto_init_wait(&b->wait);
-	if (c->is_aead)
-		b->aead_req = aead_request_alloc(c->aead, GFP_KERNEL);
-	else
-		b->skcipher_req = skcipher_request_alloc(c->skcipher, GFP_KERNEL);
-	return b->aead_req || b->skcipher_req ? 0 : -ENOMEM;
-}
-
-void bench_detach(struct bench_buffers *b)
-{
-	aead_request_free(b->aead_req);
-	skcipher_request_free(b->skcipher_req);
-	b->aead_req = NULL;
-	b->skcipher_req = NULL;
-}
-
-/* Describe one request's data, followed by its tag if it has one. */
-static void map(const struct bench_job *job, struct scatterlist *sg, u8 *data, u8 *tag)
+/* Describe one request's data, then its tag if it has one.  Returns the next entry. */
+static struct scatterlist *map(const struct bench_job *job, struct scatterlist *sg, u8 *data,
+			       u8 *tag)
 {
 	unsigned int left = job->size, entries = 1;
 
@@ -122,7 +104,44 @@ static void map(const struct bench_job *job, struct scatterlist *sg, u8 *data, u
 	}
 	sg_set_buf(sg++, data, left);
 	if (tag)
-		sg_set_buf(sg, tag, TAG_SIZE);
+		sg_set_buf(sg++, tag, TAG_SIZE);
+	return sg;
+}
+
+static void map_pass(const struct bench_job *job, struct bench_lists *lists, u8 *data,
+		     u8 (*tags)[TAG_SIZE])
+{
+	struct scatterlist *sg = lists->entries;
+	unsigned int i;
+
+	for (i = 0; i < bench_pass_length(job); i++) {
+		lists->first[i] = sg;
+		sg = map(job, sg, data + i * job->size, tags ? tags[i] : NULL);
+	}
+}
+
+/* Give the buffers scatterlists and a request for this cipher. */
+int bench_attach(const struct bench_job *job, const struct bench_cipher *c,
+		 struct bench_buffers *b)
+{
+	map_pass(job, &b->plain_sg, b->plain, NULL);
+	map_pass(job, &b->encrypted_sg, b->encrypted, c->is_aead ? b->tags : NULL);
+	map_pass(job, &b->decrypted_sg, b->decrypted, NULL);
+
+	crypto_init_wait(&b->wait);
+	if (c->is_aead)
+		b->aead_req = aead_request_alloc(c->aead, GFP_KERNEL);
+	else
+		b->skcipher_req = skcipher_request_alloc(c->skcipher, GFP_KERNEL);
+	return b->aead_req || b->skcipher_req ? 0 : -ENOMEM;
+}
+
+void bench_detach(struct bench_buffers *b)
+{
+	aead_request_free(b->aead_req);
+	skcipher_request_free(b->skcipher_req);
+	b->aead_req = NULL;
+	b->skcipher_req = NULL;
 }
 
 static u64 sector_of(const struct bench_job *job, unsigned int request)
@@ -137,28 +156,22 @@ static int crypt_one(const struct bench_job *job, const struct bench_cipher *c,
 		     struct bench_buffers *b, unsigned int request, bool encrypt)
 {
 	u32 flags = CRYPTO_TFM_REQ_MAY_BACKLOG;
-	unsigned int offset = request * job->size;
-	u8 *tag = c->is_aead ? b->tags[request] : NULL;
-	struct scatterlist *dst = b->src;
+	struct scatterlist *src = b->encrypted_sg.first[request], *dst = src;
 	u64 sector = sector_of(job, request);
 	int err;
 
 	if (job->shape == SHAPE_AF_ALG)
 		flags |= CRYPTO_TFM_REQ_MAY_SLEEP;
 
-	if (job->in_place) {
-		map(job, b->src, b->encrypted + offset, NULL);
-	} else if (encrypt) {
-		dst = b->dst;
-		map(job, b->src, b->plain + offset, NULL);
-		map(job, dst, b->encrypted + offset, tag);
-	} else {
-		dst = b->dst;
-		map(job, b->src, b->encrypted + offset, tag);
-		map(job, dst, b->decrypted + offset, NULL);
-	}
+	if (!job->in_place && encrypt)
+		src = b->plain_sg.first[request];
+	if (!job->in_place && !encrypt)
+		dst = b->decrypted_sg.first[request];
 
-	memset(b->iv, 0, sizeof(b->iv));
+	/* A driver may have changed the IV.  A call to memset() would show in the timings. */
+	b->iv[1] = 0;
+	b->iv[2] = 0;
+	b->iv[3] = 0;
 	if (c->is_aead) {
 		struct aead_request *req = b->aead_req;
 
@@ -166,7 +179,7 @@ static int crypt_one(const struct bench_job *job, const struct bench_cipher *c,
 		b->iv[0] = cpu_to_le64(sector << 8 | 3);
 		aead_request_set_callback(req, flags, crypto_req_done, &b->wait);
 		aead_request_set_ad(req, 0);
-		aead_request_set_crypt(req, b->src, dst, job->size + (encrypt ? 0 : TAG_SIZE),
+		aead_request_set_crypt(req, src, dst, job->size + (encrypt ? 0 : TAG_SIZE),
 				       (u8 *)b->iv);
 		err = encrypt ? crypto_aead_encrypt(req) : crypto_aead_decrypt(req);
 	} else {
@@ -174,7 +187,7 @@ static int crypt_one(const struct bench_job *job, const struct bench_cipher *c,
 
 		b->iv[0] = cpu_to_le64(sector);
 		skcipher_request_set_callback(req, flags, crypto_req_done, &b->wait);
-		skcipher_request_set_crypt(req, b->src, dst, job->size, b->iv);
+		skcipher_request_set_crypt(req, src, dst, job->size, b->iv);
 		err = encrypt ? crypto_skcipher_encrypt(req) : crypto_skcipher_decrypt(req);
 	}
 	return crypto_wait_req(err, &b->wait);

@@ -114,7 +114,7 @@ static int check(struct bench_job *job, unsigned int index, struct bench_buffers
 	unsigned int i;
 	int err;
 
-	err = bench_attach(c, b) ?: encrypt_plain(job, c, b);
+	err = bench_attach(job, c, b) ?: encrypt_plain(job, c, b);
 	memcpy(answers[index].data, b->encrypted, PASS_SIZE);
 	memcpy(answers[index].tags, b->tags, sizeof(b->tags));
 	err = err ?: bench_pass(job, c, b, OP_DECRYPT);
@@ -185,7 +185,7 @@ static int lane_thread(void *data)
 	int err;
 
 	/* An AEAD decrypts only its own output.  These passes warm the caches too. */
-	err = bench_attach(c, b);
+	err = bench_attach(job, c, b);
 	if (!err && c->is_aead && job->op == OP_DECRYPT)
 		err = bench_pass(job, c, b, OP_ENCRYPT);
 	err = err ?: bench_pass(job, c, b, job->op);
