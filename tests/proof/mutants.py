@@ -10,11 +10,12 @@ from machine import CONSTANTS, RSP
 # Mnemonics, less any leading v, that a slip could put in each other's place.
 SLIPS = [
     *("aesenc aesdec", "aesenclast aesdeclast", "aesenc aesenclast", "aesdec aesdeclast"),
-    *("add sub", "and xor", "pand pxor"),
+    *("add sub", "and xor", "pand pxor", "cmovb cmovae"),
     *("je jne", "jb jae", "ja jbe", "jb jbe", "ja jae"),
     *("psllw psrlw", "psllq psrlq", "psllvq psrlvq", "psllvd psrlvd", "pslldq psrldq"),
     *("psrad psrld", "pbroadcastw pbroadcastd", "punpckhdq punpckldq", "punpckhqdq punpcklqdq"),
 ]
+WITHOUT_CARRY = {"adc": "add", "sbb": "sub"}
 
 
 class Mutant(NamedTuple):
@@ -36,8 +37,8 @@ def _mnemonics(mnemonic):
     for pair in map(str.split, SLIPS):
         if mnemonic.removeprefix("v") in pair:
             yield prefix + pair[1 - pair.index(mnemonic.removeprefix("v"))]
-    if mnemonic == "adc":
-        yield "add"
+    if mnemonic in WITHOUT_CARRY:
+        yield WITHOUT_CARRY[mnemonic]
     if mnemonic[0] == "j" and mnemonic != "jmp":
         yield "jmp"
 

@@ -2,12 +2,12 @@
 """The cipher level: AES's modes against each other, through the kernel's crypto API."""
 
 import itertools
-from statistics import median
 
 from ..bench import Bench, Cipher
 from ..errors import Error
 from ..output import Advance
 from .model import AES_BITS, MODES, OPS, SIZES, CipherRow, KeyRow, Report
+from .stats import undisturbed
 
 SAMPLES_PER_ROUND = 5
 JOB_SECONDS = 0.05  # a round of one job, roughly
@@ -38,7 +38,7 @@ def measure(module: Bench, report: Report, advance: Advance) -> None:
                     mode=mode,
                     aes_bits=bits,
                     driver=timing.driver,
-                    setup_ns=round(median(timing.ns), 1),
+                    setup_ns=round(undisturbed(timing.ns), 1),
                     context_bytes=timing.context_bytes,
                 )
             )
@@ -47,7 +47,8 @@ def measure(module: Bench, report: Report, advance: Advance) -> None:
             advance(0, f"AES-{bits}, {op}ing {size} bytes")
             timings = dict(zip(modes, module.time(ciphers, op, samples, size), strict=True))
             for mode, timing in timings.items():
-                ns = median(timing.ns)
+                ns = undisturbed(timing.ns)
+                cycle_ns = undisturbed([1e9 / hz for hz in timing.hz])
                 report["ciphers"].append(
                     CipherRow(
                         mode=mode,
@@ -55,8 +56,8 @@ def measure(module: Bench, report: Report, advance: Advance) -> None:
                         direction=op,
                         bytes=size,
                         mb_s=round(size / ns * 1e3, 2),
-                        cycles_per_byte=round(ns * median(timing.hz) / 1e9 / size, 3),
-                        share_of_ecb=round(median(timings["ecb"].ns) / ns, 3),
+                        cycles_per_byte=round(ns / cycle_ns / size, 3),
+                        share_of_ecb=round(undisturbed(timings["ecb"].ns) / ns, 3),
                     )
                 )
             advance(JOB_SECONDS * report["rounds"])

@@ -5,7 +5,6 @@ import random
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 
 from .. import drivers, signals
 from ..bench import Bench, Cipher
@@ -13,7 +12,7 @@ from ..errors import Error
 from ..output import Advance
 from . import fio, scratch
 from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Report, Setup
-from .stats import estimate
+from .stats import estimate, undisturbed
 
 JOB_OVERHEAD = 0.05  # seconds that fio spends between jobs, roughly
 CIPHER_SAMPLES = 20
@@ -118,7 +117,7 @@ def _cipher_ns_per_byte(
     reading = direction == "read"
     op = "decrypt" if reading else "encrypt"
     (timing,) = module.time([cipher], op, CIPHER_SAMPLES, setup.sector, in_place=reading)
-    return median(timing.ns) / setup.sector
+    return undisturbed(timing.ns) / setup.sector
 
 
 def row(cell: Cell, runs: list[fio.Run], ns_per_byte: float | None) -> DiskRow:

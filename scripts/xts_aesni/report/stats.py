@@ -35,6 +35,11 @@ def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, 
     return fmean(values), critical_t(confidence, len(values) - 1) * spread
 
 
+def undisturbed(times: Sequence[float]) -> float:
+    """The 10th percentile.  Other load only ever adds to a time."""
+    return sorted(times)[len(times) // 10]
+
+
 def estimate(values: Sequence[float]) -> Estimate:
     mean, margin = interval(values)
     return {"mean": round(mean, 2), "margin": round(margin, 2)}
