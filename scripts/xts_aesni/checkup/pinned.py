@@ -7,18 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import system
+from ..dmcrypt import volumes
 from ..errors import Error
 from . import Check, Result, read
 
 CRYPTTAB = Path("/etc/crypttab")
-DEVICE_MAPPER = Path("/sys/class/misc/device-mapper")
 PORTABLE = "aes-xts-plain64"
 
 
 def names_driver(cipher: str) -> bool:
-    """Whether a cipher such as capi:xts(aes)-plain64 has an XTS driver in place of an algorithm."""
-    spec = re.fullmatch(r"capi:(.*xts.*?)(-(plain|essiv|benbi|null|random)\S*)?", cipher)
-    return spec is not None and "xts(aes)" not in spec[1] and bool(re.search("[-_]", spec[1]))
+    return bool(volumes.ONE_DRIVER.search(cipher)) and not volumes.ANY_DRIVER.search(cipher)
 
 
 def check() -> Iterator[Check]:
@@ -73,11 +71,7 @@ def _headers() -> Iterator[Check]:
 
 
 def _open_volumes() -> Iterator[Check]:
-    if not DEVICE_MAPPER.exists():
-        return
-    # Without --showkeys, dmsetup masks the keys.
-    table = system.run("dmsetup", "table", "--target", "crypt").stdout
-    for name, cipher in dict(re.findall(r"^(.+): \d+ \d+ crypt (\S+)", table, re.M)).items():
-        if names_driver(cipher):
+    for volume in volumes.every():
+        if volume.main.pinned:
             remedy = f"change its header, or whatever opens it, to an algorithm such as {PORTABLE}"
-            yield _finding(name, "the open volume", cipher, remedy)
+            yield _finding(volume.name, "the open volume", volume.main.cipher, remedy)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import drivers
+from ..dmcrypt import default
 from ..drivers import MODULE
 from . import Check, Result, read
 
@@ -33,9 +34,11 @@ def check() -> Iterator[Check]:
         return
     yield Check("loaded", None, Result.OK, "the driver is loaded")
 
-    best = ranked[0]
+    # dm-crypt passes over some offload engines, however high they rank.
+    chosen = default.driver()
+    best = next((driver for driver in ranked if driver.name == chosen), ranked[0])
     if best.ours:
-        yield Check("priority", None, Result.OK, f"{ours.name} ranks first, at {ours.priority}")
+        yield Check("priority", None, Result.OK, f"new volumes get {best.name}")
         return
     yield Check(
         "priority",
