@@ -18,8 +18,8 @@ driver, called _stock_ below. The data on disk is the same with either. A volume
 keeps the driver that it was opened with.
 
 Every verb takes *--help*, and *--json* to print its result as JSON. All but
-*validate* and *key show* need root. A _VOLUME_ is a name that *status* lists,
-or a device's path. A driver's _NAME_ is one from /proc/crypto, such as
+*validate*, *key show* and *report --from* need root. A _VOLUME_ is a name that
+*status* lists, or a device's path. A driver's _NAME_ is one from /proc/crypto, such as
 xts_aesni_avx.
 
 # VERBS
@@ -80,6 +80,39 @@ answer.
 
 *--driver* _NAME_, *--against* _NAME_
 	The two drivers. The defaults are our best and the kernel's best.
+
+## report
+
+Measure what encryption costs on this machine, and write one HTML page with
+charts and advice. It times AES's modes in the kernel, then dm-crypt on a RAM
+disk or a scratch file, never on an existing device. It takes about ten minutes,
+and needs fio and Python's jinja2 and matplotlib. Exits with 1 if a driver gives
+a wrong answer.
+
+*--quick*
+	Take about a minute, with wider intervals.
+
+*-o*, *--output* _FILE_
+	The page. The default is xts-aesni-report-DATE-TIME.html, or none with
+	*--json*.
+
+*--dir* _FOLDER_
+	Use a scratch file there, not a RAM disk.
+
+*--size* _MIB_
+	The size of either. The default is 256.
+
+*--rounds* _N_
+	Runs of each measurement. The default is 10, or 4 with *--quick*.
+
+*--runtime* _MS_
+	The length of each fio run. The default is 1000, or 150 with *--quick*.
+
+*--only* cipher|disk
+	Skip the other level.
+
+*--from* _FILE_
+	Show what *--json* gave earlier, and measure nothing.
 
 ## validate FILE...
 
