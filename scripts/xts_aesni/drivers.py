@@ -93,6 +93,9 @@ def stock() -> Driver:
     """The kernel's own best driver for this CPU.  Loads aesni_intel if nothing has."""
     if not any(driver.module == "aesni_intel" for driver in registered()):
         system.run("modprobe", "aesni_intel", check=False)
+    if all(driver.ours for driver in registered()):
+        # The kernel builds this only when it has no other, and it has had ours.
+        netlink.instantiate("xts(ecb(aes-generic))")
     others = [driver for driver in registered() if not driver.ours]
     if not others:
         raise Error(f"the kernel has no {XTS} driver of its own: run `sudo modprobe aesni_intel`")

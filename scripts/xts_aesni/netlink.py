@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The one message of the kernel's crypto_user interface (linux/cryptouser.h) that we send."""
+"""The two messages of the kernel's crypto_user interface (linux/cryptouser.h) that we send."""
 
 import errno
 import os
@@ -9,6 +9,7 @@ import struct
 from .errors import Error
 
 NETLINK_CRYPTO = 21
+CRYPTO_MSG_NEWALG = 0x10
 CRYPTO_MSG_UPDATEALG = 0x12
 CRYPTOCFGA_PRIORITY_VAL = 1
 NLM_F_REQUEST = 1
@@ -27,8 +28,21 @@ def update(driver: str, priority: int | None = None) -> None:
     body = ALGORITHM.pack(driver.encode())
     if priority is not None:
         body += PRIORITY.pack(PRIORITY.size, CRYPTOCFGA_PRIORITY_VAL, priority)
-    header = HEADER.pack(HEADER.size + len(body), CRYPTO_MSG_UPDATEALG, NLM_F_REQUEST | NLM_F_ACK)
+    if (status := _send(CRYPTO_MSG_UPDATEALG, body)) not in (0, errno.ENOENT):
+        raise Error(
+            f"cannot change the priority of {driver} ({os.strerror(status)}): "
+            "run this as root, outside any container"
+        )
 
+
+def instantiate(driver: str) -> None:
+    """Have the kernel build a driver from its templates, if it can."""
+    _send(CRYPTO_MSG_NEWALG, ALGORITHM.pack(driver.encode()))
+
+
+def _send(kind: int, body: bytes) -> int:
+    """Returns the kernel's error number, or 0."""
+    header = HEADER.pack(HEADER.size + len(body), kind, NLM_F_REQUEST | NLM_F_ACK)
     try:
         link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_CRYPTO)
     except OSError as error:
@@ -39,8 +53,4 @@ def update(driver: str, priority: int | None = None) -> None:
     with link:
         link.send(header + body)
         (status,) = struct.unpack_from("=i", link.recv(4096), HEADER.size)
-    if status not in (0, -errno.ENOENT):
-        raise Error(
-            f"cannot change the priority of {driver} ({os.strerror(-status)}): "
-            "run this as root, outside any container"
-        )
+    return -int(status)

@@ -141,3 +141,8 @@ def test_samples_cover_both_ends_and_never_overlap(sectors):
     assert (pieces[0].offset, ends[-1]) == (8 * 512, (8 + sectors) * 512)
     assert all(end <= piece.offset for end, piece in zip(ends, pieces[1:], strict=False))
     assert len(pieces) == min(50, -(-sectors // 128))
+
+
+def test_a_volume_with_one_segment_on_each_driver_is_on_neither_side():
+    mixed = probe.Sighting(None, ("xts-aes-aesni", "xts_aesni_avx"))
+    assert (mixed.ours, mixed.partly_ours) == (False, True)

@@ -32,9 +32,9 @@ def find() -> list[str]:
     possible = []
     # Temporary mappings too: `verify` has one on each driver.
     for seen in probe.survey([volume for volume in map(volumes.read, mapper.names()) if volume]):
-        if seen.ours:
+        if seen.partly_ours:
             certain += [f"volume {seen.volume.name}"] * len(seen.volume.segments)
-        elif seen.ours is None:
+        elif seen.partly_ours is None:
             possible.append(f"volume {seen.volume.name}")
     if len(certain) >= users:
         return list(dict.fromkeys(certain))

@@ -55,6 +55,11 @@ class Sighting(NamedTuple):
         loaded = any(driver.ours for driver in drivers.registered())
         return None if loaded and self.volume.main.aes_xts else False
 
+    @property
+    def partly_ours(self) -> bool | None:
+        """Like `ours`, but one segment is enough."""
+        return any(f"{drivers.MODULE}_" in name for name in self.drivers) or self.ours
+
     def uses(self, driver: str) -> bool:
         """Whether it is known to run on that driver, bare or inside essiv() or authenc()."""
         inside = re.compile(rf"(^|[(,]){re.escape(driver)}($|[,)])")

@@ -75,7 +75,7 @@ def attempt(
 ) -> Outcome:
     volume = seen.volume
     outcome = Outcome(volume.name, seen.driver or "unknown", seen.driver or "unknown")
-    there = seen.uses(driver.name) if driver.ours else seen.ours is False
+    there = seen.uses(driver.name) if driver.ours else seen.partly_ours is False
     try:
         if there and volume.main.aes_xts:
             move.drop_leftover(volume)
