@@ -23,7 +23,7 @@ def contents(tree):
     return {
         str(path.relative_to(tree)): (path.lstat().st_mode, path.read_bytes())
         for path in tree.rglob("*")
-        if not path.is_dir() and not re.search("usr/share/(doc|man|python3)/", str(path))
+        if not path.is_dir() and not re.search("usr/share/(doc|lintian|man|python3)/", str(path))
     }
 
 
