@@ -6,7 +6,7 @@
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
-.PHONY: bench modules deb install uninstall help clean check test test-full lint host-packages
+.PHONY: bench modules deb install uninstall help clean check test test-full selftests lint host-packages
 .PHONY: prove mutate
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
@@ -39,6 +39,10 @@ prove: host-packages ## prove the assembly in the built module (docs/proof.md)
 
 mutate: host-packages ## alter each instruction in turn, and see the proof notice
 	@tests/proof/mutate
+
+selftests: host-packages ## build the kselftests, to run as root on this machine
+	@scripts/toolbox linux-source make -s -C selftests
+	@echo "Now run: sudo build/selftests/run_kselftest.sh"
 
 lint: host-packages ## run the linters, and build with every warning on
 	@scripts/run-tests test 'lint-*'

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Builds a kselftest tree, ../build/selftests, that needs no kernel source to
+# run.  KSRC is the kernel source that kselftest itself is taken from.
+
+KSRC ?= $(shell ../scripts/kernel-source)
+KSFT := $(KSRC)/tools/testing/selftests
+
+COLLECTION := xts_aesni
+TREE := $(abspath ../build/selftests)
+OUTPUT := $(TREE)/$(COLLECTION)
+building_out_of_srctree := 1
+
+# For any machine.
+TEST_PROGS := load.sh af_alg.sh luks.sh routes.sh foreign.sh vector_registers.sh
+# These skip outside a throwaway guest.  fscrypt can pin the module, so it is last.
+TEST_PROGS += no_stock.sh mitigations.sh wrong_path.sh key_wipe.sh no_allocation.sh
+TEST_PROGS += allocation_failure.sh reload.sh hotplug.sh fio.sh fips.sh no_aesni.sh fscrypt.sh
+
+TEST_FILES := lib.sh volume.sh
+TEST_GEN_FILES := through af_alg vector_registers key_search memory_hog reload fail_nth
+
+# Static, so that programs built in the toolbox run on any host.
+CFLAGS += -O2 -Wall -Wextra -I$(KSFT)
+LDFLAGS += -static
+VPATH := helpers
+
+include $(KSFT)/lib.mk
+
+all: $(TREE)/kselftest-list.txt
+
+$(TREE)/kselftest-list.txt: $(TEST_PROGS) $(TEST_FILES) settings Makefile | $(OUTPUT)
+	$(Q)cp -r $(KSFT)/kselftest $(KSFT)/run_kselftest.sh $(TREE)
+	$(Q)cp $(filter-out Makefile,$^) $(OUTPUT)
+	$(Q)printf '$(COLLECTION):%s\n' $(TEST_PROGS) >$@
+
+$(OUTPUT):
+	$(Q)mkdir -p $@
+
+LOCAL_HDRS += $(wildcard helpers/*.h)
+$(TEST_GEN_FILES): $(LOCAL_HDRS) | $(OUTPUT)
+$(addprefix $(OUTPUT)/,through af_alg reload fail_nth): helpers/drivers.c
+$(addprefix $(OUTPUT)/,af_alg reload fail_nth): helpers/transform.c
+$(OUTPUT)/key_search $(OUTPUT)/vector_registers: CFLAGS += -mgeneral-regs-only
+
+EXTRA_CLEAN := $(TREE)

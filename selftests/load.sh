@@ -1,0 +1,91 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Loading and unloading: which paths register, how they rank, and who serves.
+
+# shellcheck source=selftests/volume.sh
+. ./volume.sh
+
+need_unloaded
+load_stock
+
+# run-in-vm states the paths of its CPU model.  Elsewhere the flags decide.
+expected_paths() {
+	if [ "$XTS_AESNI_PATHS" ]; then
+		echo "${XTS_AESNI_PATHS//,/ }"
+		return
+	fi
+	echo sse
+	cpu_has xsave avx || return 0
+	echo avx
+	cpu_has avx2 vaes || return 0
+	echo vaes256
+	cpu_has avx512f avx512bw || return 0
+	echo vaes512
+}
+
+exact_paths() {
+	local expected
+
+	read -rd '' -a expected < <(expected_paths) || true
+	defer unload
+	load
+	same paths "$(printf '%s\n' "${ours[@]#xts_aesni_}" | sort)" \
+		"$(printf '%s\n' "${expected[@]}" | sort)"
+	# CPUs that down-clock keep off zmm, so either VAES path may lead.
+	[[ ${expected[-1]} == vaes512 && $best == xts_aesni_vaes256 ]] ||
+		same "best path" "$best" "xts_aesni_${expected[-1]}"
+	same "passed the kernel's self-test" \
+		"$(grep -A4 '^driver *: xts_aesni_' /proc/crypto | grep -c '^selftest *: passed')" \
+		${#ours[@]}
+
+	new_disk 1M
+	for driver in "${ours[@]}"; do
+		interchange plain_open "$driver"
+	done
+}
+
+# ranks PRIORITY: the best path has it, and the others stay out of the way.
+ranks() {
+	local driver
+
+	same "priority of $best" "${priority[$best]}" "$1"
+	for driver in "${ours[@]:1}"; do
+		((priority[$driver] < 100 && priority[$driver] < $1)) ||
+			fail "$driver has priority ${priority[$driver]}"
+	done
+}
+
+takes_over() {
+	defer unload
+	new_disk 1M
+	load
+	ranks 1000
+	plain_open --as-is "$best"
+	write_data 0
+	refuses "in use" rmmod xts_aesni
+	close
+
+	unload
+	same "drivers left" "${ours[*]}" ""
+	plain_open --as-is "$stock"
+	check_data 0
+}
+
+# with_priority PRIORITY best|stock
+with_priority() {
+	defer unload
+	new_disk 1M
+	load_with_priority "$1"
+	ranks "$1"
+	same parameter "$(<$SYSFS/parameters/priority)" "$1"
+	plain_open --as-is "${!2}"
+}
+
+check "paths: exactly this CPU's, and each agrees with stock" exact_paths
+check "default: takes over, stays while in use, and hands back to stock" takes_over
+check "priority 50: stock keeps serving" with_priority 50 stock
+check "priority 2000: ours serves" with_priority 2000 best
+check "priority that is no number: refused" refuses "Invalid" insert priority=high
+check "priority below zero: refused" refuses "Invalid" insert priority=-1
+finish

@@ -1,0 +1,14 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Load and unload the module while transforms come and go.
+
+# shellcheck source=selftests/lib.sh
+. ./lib.sh
+
+need_guest
+need_unloaded
+load_stock
+
+check "100 loads and unloads" reload "$(module_file)" 100
+finish
