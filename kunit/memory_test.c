@@ -133,7 +133,6 @@ static void no_memory_for_the_slots(struct kunit *test)
 	check_sectors(test, tfm);
 }
 
-/* fscrypt makes a transform for each open file. */
 static void slots_stay_under_4_mib(struct kunit *test)
 {
 	const size_t each = num_possible_cpus() * sizeof(struct xts_aesni_chain);

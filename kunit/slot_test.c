@@ -131,24 +131,49 @@ static void rekeying_without_the_fpu_leaves_nothing(struct kunit *test)
 	check_rekey(test, true);
 }
 
-/* The crypto API wipes the context, but freed per-CPU memory keeps what it held. */
-static void freeing_wipes_the_slots(struct kunit *test)
+/* The crypto API wipes a context, but freed per-CPU memory keeps what it held. */
+static void check_freed_slots(struct kunit *test, void (*free_slots)(struct kunit *test))
 {
-	struct xts_fixture *fixture = xts_fixture(test);
-	struct crypto_sync_skcipher *old = fixture->tfm;
-	struct xts_aesni_chain __percpu *slots = ctx_of(old)->slots;
+	struct xts_aesni_chain __percpu *slots = ctx_of(xts_tfm(test))->slots;
 	u8 tweak[AES_BLOCK_SIZE], left[AES_BLOCK_SIZE];
 	unsigned int cpu;
 
 	fill_slots(test);
 	memcpy(tweak, per_cpu_ptr(slots, 0)->tweak, sizeof(tweak));
-	fixture->tfm = xts_new_tfm(test);
-	xts_free_tfm(test, old);
+	free_slots(test);
 	for_each_possible_cpu(cpu) {
 		KUNIT_ASSERT_EQ(test, copy_from_kernel_nofault(left, per_cpu_ptr(slots, cpu)->tweak,
 							       sizeof(left)), 0);
 		KUNIT_EXPECT_MEMNEQ_MSG(test, left, tweak, sizeof(left), "CPU %u", cpu);
 	}
+}
+
+static void replace_transform(struct kunit *test)
+{
+	struct crypto_sync_skcipher *old = xts_tfm(test);
+
+	xts_fixture(test)->tfm = xts_new_tfm(test);
+	xts_free_tfm(test, old);
+}
+
+static void freeing_wipes_the_slots(struct kunit *test)
+{
+	check_freed_slots(test, replace_transform);
+}
+
+static void setkey_as_fscrypt(struct kunit *test)
+{
+	crypto_sync_skcipher_set_flags(xts_tfm(test), CRYPTO_TFM_REQ_FORBID_WEAK_KEYS);
+	xts_setkey(test, xts_tfm(test), xts_key(0), 64);
+}
+
+static void fscrypt_transform_works_without_slots(struct kunit *test)
+{
+	check_freed_slots(test, setkey_as_fscrypt);
+	KUNIT_EXPECT_FALSE(test, ctx_of(xts_tfm(test))->slots);
+	setkey_as_fscrypt(test);
+	for (unsigned int iv = 0; iv < 4; iv++)
+		check_sector(test, iv);
 }
 
 static struct kunit_case cases[] = {
@@ -158,6 +183,7 @@ static struct kunit_case cases[] = {
 	XTS_CASE(rekeying_leaves_nothing_of_the_old_key, xts_simd_paths),
 	XTS_CASE(rekeying_without_the_fpu_leaves_nothing, xts_simd_paths),
 	XTS_CASE(freeing_wipes_the_slots, xts_simd_paths),
+	XTS_CASE(fscrypt_transform_works_without_slots, xts_simd_paths),
 	{}
 };
 
