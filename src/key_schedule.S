@@ -6,7 +6,6 @@
  * nothing.  AESKEYGENASSIST is several times slower on most CPUs, and its round
  * constant is an immediate, which rules out a loop.
  */
-#include <linux/cfi_types.h>
 #include <linux/linkage.h>
 
 #include "xts_aesni.h"
@@ -75,7 +74,7 @@
 	movdqa		\words, \word
 .endm
 
-SYM_TYPED_FUNC_START(xts_aesni_expand_key)
+SYM_FUNC_START(xts_aesni_expand_key)
 	shr		$1, %edx
 	lea		16*6(,HALF,4), LAST
 	mov		%eax, XTS_KEY_LAST(KEY)

@@ -9,7 +9,8 @@
 
 #ifdef __ASSEMBLER__
 
-#define SYM_TYPED_FUNC_START(name)	.globl name; .type name, @function; .balign 16; name:
+#define SYM_FUNC_START(name)		.globl name; .type name, @function; .balign 16; name:
+#define SYM_TYPED_FUNC_START		SYM_FUNC_START
 #define SYM_FUNC_END(name)		.size name, . - name
 #ifndef RET
 #define RET				ret
