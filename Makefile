@@ -6,8 +6,8 @@
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
-.PHONY: bench modules deb install uninstall help clean check test test-full selftests lint host-packages
-.PHONY: prove mutate
+.PHONY: modules demo deb install uninstall check test test-full prove mutate lint bench clean help
+.PHONY: host-packages
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
@@ -15,6 +15,9 @@ modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the 
 		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
 		exit 1; } >&2
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+demo: host-packages ## try the driver in a throwaway VM; KVM=1 lets that use KVM
+	@scripts/demo $(if $(filter 1,$(KVM)),--kvm)
 
 deb: host-packages ## build the Debian packages, in build/deb
 	@$(MAKE) -s -C packaging $@
@@ -47,7 +50,7 @@ selftests: host-packages ## build the kselftests, to run as root on this machine
 lint: host-packages ## run the linters, and build with every warning on
 	@scripts/run-tests test 'lint-*'
 
-bench: ## time the assembly beside stock and libraries; BENCH_ARGS=--help for more
+bench: host-packages ## time the assembly beside stock and libraries; BENCH_ARGS=--help for more
 	@bench/native/run $(BENCH_ARGS)
 
 clean: ## remove what was built here; the cache of packages and kernels stays

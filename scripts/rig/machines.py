@@ -37,6 +37,8 @@ PC = [*COMMON, "console=ttyS0,115200", "reboot=t", "no_timer_check", "tsc=reliab
 def qemu(guest: Guest) -> list[str]:
     # Debian's kernels have a PVH entry, which takes a plain vmlinux.
     image = unpacked(guest.kernel) / "vmlinux" if guest.kernel.packaged else guest.kernel.image
+    # On a busy host, an emulated guest can misjudge its TSC's rate twentyfold.
+    clock = [] if guest.kvm else ["clocksource=hpet"]
     return [
         *("qemu-system-x86_64", "-accel", "kvm" if guest.kvm else "tcg"),
         *("-machine", "pc,smm=off,vmport=off,i8042=off", "-bios", "qboot.rom"),
@@ -46,7 +48,7 @@ def qemu(guest: Guest) -> list[str]:
         "-virtfs",
         "local,path=/,mount_tag=toolbox,security_model=none,readonly=on,multidevs=remap",
         *("-kernel", str(image), "-initrd", str(guest.initramfs)),
-        *("-append", " ".join([*PC, guest.append])),
+        *("-append", " ".join([*PC, *clock, guest.append])),
     ]
 
 

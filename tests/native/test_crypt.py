@@ -7,7 +7,7 @@ import pytest
 import reference
 from shipped import DIRECTIONS, KEY_LENGTHS, Transform
 
-# Two batches of the path's main loop, then a block and every tail.
+# Three batches of the path's main loop, then a block and every tail.
 LONGEST = {"soft": 160, "sse": 416, "avx": 416, "vaes256": 800, "vaes512": 1568}
 
 

@@ -23,7 +23,7 @@ def lengths(batch, full):
     # Every tail, every count of blocks after no batch and after one, and each loop's edges.
     blocks = range(16, batch + 32, 16)
     edges = [n * batch + step for n in (1, 2, 3) for step in (-1, 0, 1, 16, 17)]
-    after_a_batch = [batch + size + size // 16 % 16 for size in blocks]
+    after_a_batch = [batch + size + 1 + size // 16 % 15 for size in blocks]
     return sorted({*range(16, 32), *blocks, *after_a_batch, *edges, *SECTORS})
 
 

@@ -72,14 +72,12 @@ def _add(m, a, b, width, carry=0):
     return _result(m, _plain(doubled), _plain(part(_bits(a), width - 1, 1)))
 
 
-def _subtract(m, a, b, width, borrow=0):
-    if type(a) is type(b) is type(borrow) is int:
-        return _result(m, (a - b - borrow) % (1 << width), int(a < b + borrow))
-    if borrow == 0 and type(a) is Pointer and type(b) is int:
+def _subtract(m, a, b, width):
+    if type(a) is type(b) is int:
+        return _result(m, (a - b) % (1 << width), int(a < b))
+    if type(a) is Pointer and type(b) is int:
         return _move_pointer(m, a, -signed(b))
-    if a is not b:
-        raise Failure("no model", "a difference of unknown values is not linear")
-    return _result(m, _plain(times(_bits(borrow), (1 << width) - 1)), borrow)
+    raise Failure("no model", "a difference of unknown values is not linear")
 
 
 def _xor(m, a, b, width):
@@ -94,16 +92,24 @@ def _and(m, a, b, width):
     return _result(m, a if a is b else _plain(mask(_bits(a), known(_bits(b)))), 0)
 
 
+def _shift_right_signed(m, a, count, width):
+    if type(count) is not int or not 0 < count < width:
+        raise Failure("no model", "a shift needs a known count, less than the width")
+    a, signs = _bits(a), (1 << width) - (1 << width - count)
+    shifted = part(a, count, width - count) ^ times(part(a, width - 1, 1), signs)
+    return _result(m, _plain(shifted), _plain(part(a, count - 1, 1)))
+
+
 # Each operation, and whether its result is kept.
 ARITHMETIC = {
     "add": (_add, True),
     "adc": (lambda m, a, b, width: _add(m, a, b, width, m.carry), True),
     "sub": (_subtract, True),
-    "sbb": (lambda m, a, b, width: _subtract(m, a, b, width, m.carry), True),
     "cmp": (_subtract, False),
     "xor": (_xor, True),
     "and": (_and, True),
     "test": (_and, False),
+    "sar": (_shift_right_signed, True),
 }
 
 # Each condition holds if any of these flags is set (True), or if none is (False).
@@ -135,20 +141,6 @@ def _branch(flags, wanted, target):
         if not {0, 1}.issuperset(values):
             raise Failure("not constant time", "a branch depends on an unknown value")
         return target if any(values) == wanted else None
-
-    return step
-
-
-def _conditional_move(wanted, dst, src):
-    first, second, write = _reader(dst, 8 * dst.size), _reader(src, 8 * dst.size), _writer(dst)
-
-    def step(m):
-        value, old, new = m.carry, first(m), second(m)
-        if type(value) is int:
-            return write(m, new if value == wanted else old)
-        # Choosing is linear if the two choices differ by a constant.
-        change = times(_bits(value), known(xor(_bits(old), _bits(new))))
-        write(m, _plain(xor(_bits(old if wanted else new), change)))
 
     return step
 
@@ -197,8 +189,6 @@ def _prefetch(operand):
 def _two_operands(name, dst, src):
     if name in ARITHMETIC:
         return _arithmetic(*ARITHMETIC[name], dst, src)
-    if name in ("cmovb", "cmovae"):
-        return _conditional_move(name == "cmovb", dst, src)
     if name == "mov":
         read, write = _reader(src, 8 * dst.size), _writer(dst)
         return lambda m: write(m, read(m))

@@ -10,12 +10,11 @@ from machine import CONSTANTS, RSP
 # Mnemonics, less any leading v, that a slip could put in each other's place.
 SLIPS = [
     *("aesenc aesdec", "aesenclast aesdeclast", "aesenc aesenclast", "aesdec aesdeclast"),
-    *("add sub", "and xor", "pand pxor", "cmovb cmovae"),
+    *("add sub", "and xor", "pand pxor"),
     *("je jne", "jb jae", "ja jbe", "jb jbe", "ja jae"),
     *("psllw psrlw", "psllq psrlq", "psllvq psrlvq", "psllvd psrlvd", "pslldq psrldq"),
     *("psrad psrld", "pbroadcastw pbroadcastd", "punpckhdq punpckldq", "punpckhqdq punpcklqdq"),
 ]
-WITHOUT_CARRY = {"adc": "add", "sbb": "sub"}
 
 
 class Mutant(NamedTuple):
@@ -37,8 +36,8 @@ def _mnemonics(mnemonic):
     for pair in map(str.split, SLIPS):
         if mnemonic.removeprefix("v") in pair:
             yield prefix + pair[1 - pair.index(mnemonic.removeprefix("v"))]
-    if mnemonic in WITHOUT_CARRY:
-        yield WITHOUT_CARRY[mnemonic]
+    if mnemonic == "adc":
+        yield "add"
     if mnemonic[0] == "j" and mnemonic != "jmp":
         yield "jmp"
 

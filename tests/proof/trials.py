@@ -23,7 +23,6 @@ AT = {
 }
 MEMORY_BYTES = 8 * (AT["WORDS"] - AT["MEMORY"])
 FLAG_BITS = {"carry": 0, "zero": 6}
-READS_FLAGS = re.compile(r"adc|sbb|cmov.*")
 
 
 def _word(rng):
@@ -98,7 +97,7 @@ class Bench:
             fill(AT["MEMORY"] + 16, 2)
         if _sets_rsp(insn):
             words.setdefault(RSP, self.memory_address + STACK_BYTES - 8 * rng.randrange(16))
-        if READS_FLAGS.fullmatch(insn.mnemonic):
+        if insn.mnemonic == "adc":
             guises["carry"] = "known", "unknown"
         return words, guises, place
 

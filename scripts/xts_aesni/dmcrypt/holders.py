@@ -19,6 +19,11 @@ from . import mapper, probe, volumes
 MODULE = Path("/sys/module") / drivers.MODULE
 FS_IOC_GET_ENCRYPTION_POLICY = 0x400C6615
 
+# The block layer's software encryption takes this many transforms at once, and never frees them.
+# fscrypt uses it with the mount option inlinecrypt, and on Linux 7.3 without it too.
+FALLBACK_TRANSFORMS = 100
+FALLBACK = "blk-crypto-fallback, which fscrypt starts and only a reboot stops"
+
 
 def find() -> list[str]:
     """Empty if rmmod will succeed."""
@@ -39,8 +44,10 @@ def find() -> list[str]:
     if len(certain) >= users:
         return list(dict.fromkeys(certain))
     possible += [*_waiting_tables(), *_sockets(), *_file_systems()]
+    if users - len(certain) >= FALLBACK_TRANSFORMS:
+        possible.append(FALLBACK)
     rest = [f"perhaps {holder}" for holder in possible]
-    return [*dict.fromkeys(certain), *(rest or ["a user inside the kernel, until the next boot"])]
+    return [*dict.fromkeys(certain), *(rest or ["an unnamed user inside the kernel"])]
 
 
 def _waiting_tables() -> Iterator[str]:
@@ -67,13 +74,12 @@ def _is_af_alg(link: Path) -> bool:
 
 def _file_systems() -> Iterator[str]:
     for line in Path("/proc/self/mounts").read_bytes().splitlines():
-        _, escaped, kind, options, *_ = line.split(b" ")
+        _, escaped, kind, *_ = line.split(b" ")
         if kind not in (b"ext4", b"f2fs", b"ubifs"):
             continue
         path = os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), escaped))
         if _has_fscrypt(path):
-            lasting = ", which inlinecrypt makes last until the next boot"
-            yield f"fscrypt on {path}{lasting if b'inlinecrypt' in options else ''}"
+            yield f"fscrypt on {path}"
 
 
 def _has_fscrypt(path: str) -> bool:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from lab import HEADER, KEY, QUICK, add_key, digest, fill, ours, read, sh, stock, table, users
 
-from xts_aesni.dmcrypt import holders
 from xts_aesni.dmcrypt.libc import Call, syscall
 
 KEYCTL_INVALIDATE = 21
@@ -90,16 +89,6 @@ def test_a_socket_that_holds_the_module_is_named(lab, command):
     assert result.code == 1
     assert f"process {os.getpid()} (python3), through AF_ALG" in result.out
     assert command("switch --all --to stock").code == 0
-
-
-def test_fscrypt_that_holds_the_module_is_named(lab, command):
-    lab.mapped("files", f"0 4096 linear {lab.loop('files')} 0")
-    lab.mount("files", "-O encrypt")
-    os.mkdir("files/private")
-    sh("e4crypt add_key -S 0x01 files/private", "passphrase\n")
-    with open("files/private/file", "w"):
-        assert users()
-        assert holders.find() == [f"perhaps fscrypt on {Path('files').resolve()}"]
 
 
 def test_bad_usage_moves_nothing(lab, command):

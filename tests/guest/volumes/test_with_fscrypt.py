@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""fscrypt can hold the module until the next boot, so this file is named to run late."""
+
+import os
+from pathlib import Path
+
+from lab import sh, users
+
+from xts_aesni.dmcrypt import holders
+
+
+def test_fscrypt_is_named_and_so_is_what_it_leaves_behind(lab, command):
+    lab.mapped("files", f"0 4096 linear {lab.loop('files')} 0")
+    lab.mount("files", "-O encrypt")
+    for options in ("rw", "inlinecrypt"):
+        sh("umount files")
+        sh(f"mount -o {options} /dev/mapper/files files")
+        os.mkdir(f"files/{options}")
+        sh(f"e4crypt add_key -S 0x01 files/{options}", "passphrase\n")
+        with open(f"files/{options}/file", "w"):
+            assert users()
+            assert holders.find()[0] == f"perhaps fscrypt on {Path('files').resolve()}"
+
+    lab.close()
+    result = command("switch --all --to stock --json")
+    # Not every kernel is built with the fallback.
+    expected = (1, [f"perhaps {holders.FALLBACK}"]) if users() else (0, [])
+    assert (result.code, result.json["holders"]) == expected
