@@ -38,10 +38,11 @@ $(OUT)/wolfcrypt.o:
 	$(CC) -O2 -maes -msse4 $(WOLF_FLAGS) -r $(WOLF_SOURCES:%=$(WOLF)/wolfcrypt/src/%) -o $@
 
 # Only the assembly is called, so whatever the C code needs may stay undefined.
+STOCK := kernel/arch/x86/crypto/aesni-intel.ko
 $(OUT)/old.ko: SERIES := 6.1
-$(OUT)/new.ko: SERIES := 7.3
+$(OUT)/new.ko: SERIES := [7-9]
 $(OUT)/%.ko:
 	mkdir -p $(OUT)
-	xz -dcf /usr/lib/modules/$(SERIES).*[0-9]-amd64/kernel/arch/x86/crypto/aesni-intel.ko* >$@.in
+	xz -dcf $(lastword $(sort $(wildcard /usr/lib/modules/$(SERIES).*/$(STOCK)*))) >$@.in
 	objcopy --prefix-symbols=$*_ --weaken $@.in
 	objcopy --redefine-sym $*___x86_return_thunk=return_thunk $@.in $@

@@ -2,6 +2,7 @@
 """The kernels that the project builds for and boots."""
 
 import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -52,14 +53,18 @@ def _built(name: str, config: Path, image: str, series: str, *arguments: str) ->
 
 def _packaged(name: str) -> Kernel:
     series, _, flavour = name.partition("-")
+    # The backports move on, and "7.3" follows them.
+    releases = "[7-9].*" if series == "7.3" else f"{series}.*"
     found = [
         path
-        for path in Path("/usr/lib/modules").glob(f"{series}.*")
+        for path in Path("/usr/lib/modules").glob(releases)
         if ("-rt-" in path.name) == (flavour == "rt")
     ]
     if not found:
         raise RigError(f"the toolbox has no Linux {name}: name the set {SETS[name]}")
     modules = max(found, key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)])
+    if not modules.name.startswith(f"{series}."):
+        print(f"note: Debian's backports now have {modules.name}, not {series}", file=sys.stderr)
     image = modules / "vmlinuz"
     if not image.exists():
         image = Path(f"/boot/vmlinuz-{modules.name}")
