@@ -28,6 +28,7 @@ from xts_samples import (
 )
 
 from xts_aesni.keybackup import luks as luks_module
+from xts_aesni.keybackup import mapping
 
 LAUNCHER = Path(__file__).parents[2] / "scripts/xts-aesni"
 
@@ -214,3 +215,71 @@ def test_open_does_not_guess(monkeypatch, scope, options, message):
     monkeypatch.setattr(os, "geteuid", lambda: 0)
     file, image = write(Path("b.xml"), backup(**scope)), write(Path("img"), bytes(200 * 512))
     command("key", "open", file, image, "name", *options).refused(message)
+
+
+@pytest.fixture
+def mapped(monkeypatch):
+    """What `key open` would have mapped."""
+    calls = []
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(mapping, "activate", lambda *args: calls.append(args))
+    return calls
+
+
+def another_volume(here, *options):
+    (here / "other").mkdir()
+    return luks(here / "other", *options, key=KEY[::-1])[0]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_another_volumes_header_is_refused(here, version):
+    image, _ = luks(here, f"--type=luks{version}")
+    refused(export(image, "--header", another_volume(here)), "is the header of")
+    cryptsetup("luksHeaderBackup", image, "--header-backup-file=copy")
+    assert export(image, "--header=copy").code == 0
+
+
+def test_a_detached_header_with_an_offset_gets_notes(here, mapped):
+    header, data = write(here / "header", bytes(8 << 20)), write(here / "data", bytes(9 << 20))
+    layout = ("--sector-size=512", "--header", header, "--offset=8192")
+    cryptsetup("luksFormat", *CHEAP_KDF, *layout, data, write(here / "secret", "open sesame"))
+    outcome = export(header)
+    assert outcome.code == 0 and "If it is a detached header" in outcome.err
+    outcome = command("key", "open", "b.xml", data, "name")
+    assert len(mapped) == 1 and "the last 2048 sectors" in outcome.err
+
+    os.unlink("b.xml")
+    assert export(data, "--header", header).err == ""
+    assert command("key", "open", "b.xml", data, "name").err == ""
+
+
+@pytest.mark.parametrize("sector", [4096, 8191])
+def test_an_image_with_data_at_either_end_gets_no_note(here, sector):
+    image, _ = luks(here)
+    with image.open("r+b") as file:
+        os.pwrite(file.fileno(), KEY * 8, 512 * sector)
+    outcome = export(image)
+    assert (outcome.code, outcome.err) == (0, "")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_another_volume_opens_only_for_reading(here, mapped, version):
+    image, other = luks(here)[0], another_volume(here, f"--type=luks{version}")
+    assert export(image).code == 0
+    command("key", "open", "b.xml", other, "name", "--read-write").refused("could destroy")
+    assert not mapped
+    outcome = command("key", "open", "b.xml", other, "name")
+    assert outcome.code == 0 and "expect to read noise" in outcome.err
+
+    for device in (image, write(here / "wiped", bytes(4 << 20))):
+        outcome = command("key", "open", "b.xml", device, "name", "--read-write")
+        assert (outcome.code, outcome.err) == (0, "")
+
+
+def test_a_damaged_header_is_not_repaired(here, mapped):
+    image, _ = luks(here)
+    damaged = bytes(4096) + image.read_bytes()[4096:]  # LUKS2's second copy survives
+    write(image, damaged)
+    assert export(image).code == 0
+    assert command("key", "open", "b.xml", image, "name").code == 0
+    assert image.read_bytes() == damaged

@@ -19,7 +19,7 @@ TRANSFORMS = {"XTS-AES-128": 256, "XTS-AES-256": 512}  # and the bits in their k
 MAX_COMMENT = 1024  # bytes
 
 # The format has no field for where the data starts, so our backups begin their Comment with it.
-ORIGIN = re.compile(r"LUKS[12] volume \S+, data at sector ([0-9]{1,20})\.")
+ORIGIN = re.compile(r"LUKS[12] volume (?P<uuid>\S+), data at sector (?P<offset>[0-9]{1,20})\.")
 
 TEMPLATE = """\
 <?xml version="1.0" encoding="UTF-8"?>
@@ -84,7 +84,13 @@ class Backup:
     def offset(self) -> int | None:
         """The 512-byte sector at which the data started, if `key export` wrote this backup."""
         origin = ORIGIN.match(self.comment or "")
-        return int(origin[1]) if origin else None
+        return int(origin["offset"]) if origin else None
+
+    @property
+    def uuid(self) -> str | None:
+        """That of the LUKS volume, if `key export` wrote this backup."""
+        origin = ORIGIN.match(self.comment or "")
+        return origin["uuid"].lower() if origin else None
 
 
 def make_comment(version: int, uuid: str, offset: int, remark: str) -> str:

@@ -16,6 +16,10 @@ from .document import TRANSFORMS, Scope
 CIPHER = "aes-xts-plain64"
 SECTOR = 512
 
+# With its locks, cryptsetup rewrites a damaged copy of a LUKS2 header even when asked only to read.
+NO_REPAIR = "--disable-locks"
+DUMP = ("luksDump", NO_REPAIR)
+
 
 class Volume(NamedTuple):
     version: int
@@ -45,17 +49,39 @@ def size_of(device: Path) -> int:
         return file.seek(0, os.SEEK_END)
 
 
+def header_uuid(device: Path) -> str | None:
+    """None if the device has no LUKS header that cryptsetup can read."""
+    result = system.run("cryptsetup", "luksUUID", NO_REPAIR, "--", str(device), check=False)
+    return None if result.returncode else result.stdout.strip().lower()
+
+
+def may_be_header_alone(device: Path, volume: Volume) -> bool:
+    """Nothing in a header says that it is detached, but ciphertext is never a sector of zeros."""
+    if not device.is_file():
+        return False
+    with device.open("rb") as file:
+        ends = (volume.offset, volume.offset + volume.scope.units - 1)
+        return not any(any(os.pread(file.fileno(), SECTOR, end * SECTOR)) for end in ends)
+
+
 def inspect(device: Path, header: Path | None) -> Volume:
     device_size = size_of(device)
     if header:
         size_of(header)
     source = str(header or device)
-    result = system.run("cryptsetup", "luksDump", "--", source, check=False)
+    result = system.run("cryptsetup", *DUMP, "--", source, check=False)
     if result.returncode:
         hint = "" if header else " If its header is detached, give --header."
         raise Error(f"cannot read a LUKS header: {system.complaint(result)}{hint}")
 
     dump = result.stdout
+    uuid = _value(dump, "UUID")
+    if header and (own := header_uuid(device)) and own != uuid.lower():
+        raise Error(
+            f"{device} is LUKS volume {own}, but {header} is the header of {uuid}: "
+            "check both names, or leave out --header"
+        )
+
     version = int(_value(dump, "Version"))
     try:
         if version == 1:
@@ -63,7 +89,7 @@ def inspect(device: Path, header: Path | None) -> Volume:
             offset = int(_value(dump, "Payload offset")) * SECTOR
             segment = Segment(cipher, int(_value(dump, "MK bits")), offset)
         else:
-            metadata = system.run("cryptsetup", "luksDump", "--dump-json-metadata", "--", source)
+            metadata = system.run("cryptsetup", *DUMP, "--dump-json-metadata", "--", source)
             segment = _only_segment(json.loads(metadata.stdout))
         if segment.cipher != CIPHER:
             raise Unfit(f"its cipher is {segment.cipher}, not {CIPHER}")
@@ -83,12 +109,12 @@ def inspect(device: Path, header: Path | None) -> Volume:
             "name the data's device, and give a detached header with --header"
         )
     scope = Scope(segment.first_tweak, 8 * SECTOR, (segment.size or room) // SECTOR)
-    return Volume(version, _value(dump, "UUID"), segment.offset // SECTOR, segment.key_bits, scope)
+    return Volume(version, uuid, segment.offset // SECTOR, segment.key_bits, scope)
 
 
 def volume_key(header: Path, key_file: str | None, bits: int) -> bytes:
     """Has cryptsetup ask for the passphrase itself.  The key comes back through a pipe."""
-    command = [system.find("cryptsetup"), "luksDump", "--dump-volume-key", "--batch-mode"]
+    command = [system.find("cryptsetup"), *DUMP, "--dump-volume-key", "--batch-mode"]
     if key_file is not None:
         command += ["--key-file", key_file]
     result = subprocess.run(

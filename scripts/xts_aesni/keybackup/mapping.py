@@ -40,6 +40,10 @@ def place(scope: Scope, device: Path, offset: int | None) -> int:
     return offset or 0
 
 
+def sectors_beyond(scope: Scope, device: Path, offset: int) -> int:
+    return size_of(device) // SECTOR - offset - scope.units * _sectors_per_unit(scope)
+
+
 def activate(
     key: bytes, scope: Scope, device: Path, offset: int, name: str, writable: bool
 ) -> None:

@@ -102,6 +102,12 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
             )
         file.write(document.render(volume.scope, comment, key, wrapping_key))
     describe(args.output, document.read(args.output, wrapping_key), args.json)
+    holds_header = args.device.samefile(args.header or args.device)
+    if holds_header and luks.may_be_header_alone(args.device, volume):
+        output.note(
+            f"{args.device} seems to hold no data. If it is a detached header, this backup's "
+            "scope is wrong: export the data's device, and give the header with --header"
+        )
 
 
 def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
@@ -111,7 +117,7 @@ def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
 
 
 def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, mapping
+    from ..keybackup import document, luks, mapping
 
     backup = document.read(args.file, wrapping_key)
     if backup.key is None:
@@ -119,7 +125,20 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     system.require_root()
     asked = backup.offset if args.offset is None else args.offset
     offset = mapping.place(backup.scope, args.device, asked)
+    notes = []
+    if backup.uuid and (found := luks.header_uuid(args.device)) and found != backup.uuid:
+        clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.uuid}"
+        if args.read_write:
+            raise Error(f"{clash}, so writes could destroy its data: check both names")
+        notes.append(f"{clash}: expect to read noise")
+    if beyond := mapping.sectors_beyond(backup.scope, args.device, offset):
+        notes.append(
+            f"the last {beyond} sectors of {args.device} lie past the backup's scope, and are "
+            "not mapped: a file system that reaches them is cut short"
+        )
     mapping.activate(backup.key, backup.scope, args.device, offset, args.name, args.read_write)
+    for note in notes:
+        output.note(note)
 
     path = f"/dev/mapper/{args.name}"
     size = backup.scope.units * backup.scope.unit_bits // 8
