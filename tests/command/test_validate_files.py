@@ -128,13 +128,28 @@ def test_a_response_replaces_nothing():
     assert validate("v.req", xtsvs(answers=False)).code == 0
     assert command("validate", "v.req").code == 0
     write(Path("v.rsp"), "NIST's")
-    command("validate", "v.req").refused("v.rsp exists")
+    outcome = command("validate", "v.req")
+    assert outcome.code == 2 and "v.rsp exists" in outcome.err
+    assert "no response written" in outcome.out
     assert Path("v.rsp").read_text() == "NIST's"
 
     other = write(Path("v.txt"), xtsvs(answers=False))
     command("validate", "v.req", other, "--output-dir=o").refused("would both be answered")
     with other.open() as stream:
         command("validate", f"/dev/fd/{stream.fileno()}").refused("is in no folder")
+
+
+@pytest.mark.parametrize("folder", ["taken", "file", "file/below"])
+def test_an_unsaved_response_hides_no_mismatch(faults, folder):
+    faults["b"] = spoil_tails
+    os.mkdir("taken")
+    for name in ("taken/v.rsp", "file"):
+        write(Path(name), "precious")
+    request = write(Path("v.req"), xtsvs([128], answers=False))
+    outcome = validate("bad.rsp", xtsvs(), request, "--output-dir", folder, "--json")
+    checked, answered = outcome.json["files"]
+    assert (outcome.code, checked["drivers"][1]["failed"], answered["response"]) == (1, 4, None)
+    assert f"{folder}/v.rsp" in outcome.err
 
 
 SAVED = {

@@ -14,7 +14,7 @@ exit codes: 0 no mismatch, 1 a mismatch, 2 an error, 3 a file had no case that c
 import argparse
 import re
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = {path: load(path, args.expected) for path in args.files}
     targets = response_paths(inputs, args.output_dir)
 
-    results = []
+    results, unsaved = [], []
     with ExitStack() as stack:
         ciphers = [stack.enter_context(afalg.Xts(name)) for name in chosen_drivers(args.driver)]
         total = sum(not case.unsupported for vectors in inputs.values() for case in vectors.cases)
@@ -68,13 +68,20 @@ def run(args: argparse.Namespace) -> int:
             tallies, answers = runner.run(vectors.cases, ciphers, advance)
             response = None
             if vectors.respond and answers and not any(tally.mismatches for tally in tallies):
-                response = targets[path]
-                save(response, vectors.respond(answers))
+                try:
+                    save(targets[path], vectors.respond(answers))
+                    response = targets[path]
+                except Error as error:  # must not hide a mismatch in another file
+                    unsaved.append(str(error))
             results.append(Result(path, vectors, tallies, response))
 
     (print_json if args.json else print_text)(results)
+    for reason in unsaved:
+        output.note(reason)
     if any(tally.mismatches for result in results for tally in result.tallies):
         return Exit.FINDING
+    if unsaved:
+        return Exit.ERROR
     for result in results:
         if result.unsupported.total() == len(result.vectors.cases):
             raise Error(f"{result.path}: every case is unsupported, so none ran", Exit.UNKNOWN)
@@ -119,10 +126,12 @@ def response_paths(inputs: dict[Path, VectorFile], folder: Path | None) -> dict[
 
 def save(path: Path, response: bytes) -> None:
     """A second run finds its own response.  Any other file may be NIST's, and must stay."""
-    if path.is_file() and path.stat().st_size == len(response) and path.read_bytes() == response:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
     try:
+        same_size = path.is_file() and path.stat().st_size == len(response)
+        if same_size and path.read_bytes() == response:
+            return
+        with suppress(FileExistsError):  # if it is no folder, the next step says so
+            path.parent.mkdir(parents=True)
         with files.create(path) as file:
             file.write(response)
     except FileExistsError:
