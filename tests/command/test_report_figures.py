@@ -6,15 +6,18 @@ import json
 import random
 import re
 import sys
+from contextlib import ExitStack
 from html.parser import HTMLParser
+from pathlib import Path
+from subprocess import CompletedProcess
 from xml.etree import ElementTree
 
 import pytest
 
 import xts_aesni.report
-from xts_aesni import bench, cli, drivers, signals
+from xts_aesni import bench, cli, drivers, signals, system
 from xts_aesni.errors import Error
-from xts_aesni.report import advice, ciphers, disks, fio, model, stats
+from xts_aesni.report import advice, ciphers, disks, files, fio, model, stats, storage, summary
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
 
@@ -206,16 +209,22 @@ def test_saved_by_an_editor(report, show, tmp_path, encoding):
         (b" " * (5 << 20), (), "over 4 MiB"),
         (b"{}", ("-o", "saved"), "would replace"),
         (b"{}", ("-o", "no/page"), "cannot write"),
+        (b"{}", ("-o", "notes"), "not a report's page"),
+        (b"{}", ("-o", "link"), "symbolic link"),
         (b"{}", ("-o", "."), "not a regular file"),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_bad_input_is_one_line_and_loses_nothing(show, tmp_path, saved, options, cause):
-    (tmp_path / "page").write_text("earlier")
+    (tmp_path / "page").write_bytes(files.PAGE_TITLE)
+    (tmp_path / "notes").write_text("precious")
+    (tmp_path / "link").symlink_to("page")
     code, out, err = show(saved, *options)
     assert (code, out, err.count("\n")) == (2, "", 1) and cause in err
     assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {
-        "page": b"earlier",
+        "page": files.PAGE_TITLE,
+        "link": files.PAGE_TITLE,
+        "notes": b"precious",
         "saved": saved,
     }
 
@@ -228,3 +237,64 @@ def test_only_the_page_needs_matplotlib(report, show, monkeypatch):
     code, _, err = show(report)
     assert code == 2 and "python3-matplotlib" in err
     assert show(report, "--json")[0] == 0
+
+
+@pytest.fixture
+def chartless(report):
+    """A report whose page is quick to draw."""
+    return report | {"disks": [], "advice": [], "ciphers": [], "keys": []}
+
+
+def test_an_earlier_page_is_replaced(chartless, show, tmp_path):
+    for date in ("first run", "second run"):
+        assert show(chartless | {"date": date}, "-o", "page")[0] == 0
+        assert date in (tmp_path / "page").read_text()
+
+
+def test_a_page_that_fails_late_loses_no_figures(chartless, show, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "check_writable", lambda path: path.write_text("made meanwhile"))
+    code, out, err = show(chartless, "--json", "-o", "page")
+    assert (code, json.loads(out)) == (2, chartless) and "not a report's page" in err
+    assert (tmp_path / "page").read_text() == "made meanwhile"
+
+
+def test_failing_output_loses_no_page(chartless, show, tmp_path, monkeypatch):
+    monkeypatch.setattr(summary, "show", lambda _: Path("/dev/full").write_text("figures"))
+    assert show(chartless, "-o", "page")[0] == 2
+    assert "</html>" in (tmp_path / "page").read_text()
+
+
+@pytest.mark.parametrize("field", ["in_ram", "encrypted", None])
+def test_a_folder_that_is_no_plain_drive_gets_a_caution(chartless, show, tmp_path, field):
+    cautions = {"in_ram": "The folder is held in RAM", "encrypted": "The folder is already"}
+    chartless["backing"] |= {name: name == field for name in cautions}
+    out = show(chartless, "-o", "page")[1]
+    for shown in (out, (tmp_path / "page").read_text()):
+        assert all((words in shown) == (name == field) for name, words in cautions.items())
+
+
+@pytest.mark.parametrize(
+    "fstype, source, layers, expected",
+    [
+        ("tmpfs", "tmpfs", None, (True, False)),
+        ("nfs4", "server:/crypt", None, (False, False)),
+        ("ext4", "/dev/zram0", "disk zram0\n", (True, False)),
+        ("ext4", "/dev/sda1", "part sda1\ndisk sda\n", (False, False)),
+        ("btrfs", "/dev/mapper/vg-a", "lvm dm-1\ncrypt dm-0\ndisk sda\n", (False, True)),
+    ],
+)
+def test_what_lies_under_a_folder(monkeypatch, fstype, source, layers, expected):
+    mounts = json.dumps({"filesystems": [{"fstype": fstype, "source": source}]})
+    says = {"findmnt": mounts, "lsblk": layers}
+    monkeypatch.setattr(system, "run", lambda name, *_, **__: CompletedProcess([], 0, says[name]))
+    assert storage.under(Path("/srv")) == expected
+
+
+def test_camellia_is_skipped_with_the_real_reason(report, monkeypatch):
+    def refuse(*_):
+        raise Error("dmsetup failed: Cannot allocate memory")
+
+    monkeypatch.setattr(disks, "SETUPS", {"camellia": model.SETUPS["camellia"]})
+    monkeypatch.setattr(disks.scratch, "encrypted", refuse)
+    assert disks._map_all(-1, report, ExitStack()) == {}
+    assert "Cannot allocate memory" in report["skipped"]["camellia"]

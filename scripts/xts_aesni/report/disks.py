@@ -10,7 +10,7 @@ from .. import drivers, signals
 from ..bench import Bench, Cipher
 from ..errors import Error
 from ..output import Advance
-from . import fio, scratch
+from . import fio, scratch, storage
 from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Report, Setup
 from .stats import estimate, undisturbed
 
@@ -48,10 +48,13 @@ def measure(
         disk = stack.enter_context(
             scratch.file_disk(folder, mib) if folder else scratch.ram_disk(mib)
         )
+        below = storage.under(folder) if folder else storage.Storage(in_ram=True, encrypted=False)
         report["backing"] = {
             "folder": str(folder) if folder else None,
             "mib": mib,
             "direct_io": scratch.bypasses_cache(disk) if folder else True,
+            "in_ram": below.in_ram,
+            "encrypted": below.encrypted,
         }
         scratch.fill(disk, mib)
         devices = _map_all(disk, report, stack)
@@ -81,8 +84,8 @@ def _map_all(disk: int, report: Report, stack: ExitStack) -> dict[str, int]:
             try:
                 mapping = scratch.encrypted(disk, name, "camellia-xts-plain64", options)
                 devices[name] = stack.enter_context(mapping)
-            except Error:
-                report["skipped"][name] = "dm-crypt on this kernel has no Camellia"
+            except Error as error:
+                report["skipped"][name] = f"dm-crypt would not map Camellia ({error})"
         else:
             with drivers.on_top(report["drivers"][setup.cipher]) as driver:
                 mapping = scratch.encrypted(disk, name, "aes-xts-plain64", options)

@@ -12,6 +12,8 @@ from ..errors import Error
 from .model import FORMAT, Report
 
 MAX_BYTES = 4 << 20
+PAGE_TITLE = b"<title>What encryption costs on "  # as in page.html
+PAGE_HEAD = 512  # bytes, within which the title starts
 
 
 def load(path: Path) -> Report:
@@ -34,12 +36,24 @@ def not_a_report(path: Path, cause: str) -> Error:
 
 def check_writable(path: Path) -> None:
     """Find out before ten minutes of measuring, not after."""
-    if path.exists() and not path.is_file():
-        raise Error(f"{path} is not a regular file: give -o the page's name")
+    _check_replaceable(path)
     try:
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
         raise Error(f"cannot write in {path.parent} ({error.strerror}): change -o") from error
+
+
+def _check_replaceable(path: Path) -> None:
+    """We run as root, so a slip in -o could cost any file."""
+    if path.is_symlink():
+        raise Error(f"{path} is a symbolic link: give -o the page's own name")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise Error(f"{path} is not a regular file: give -o the page's name")
+    with path.open("rb") as file:
+        if PAGE_TITLE not in file.read(PAGE_HEAD):
+            raise Error(f"{path} exists, and is not a report's page: move it, or change -o")
 
 
 def save(path: Path, page: str) -> None:
@@ -49,6 +63,7 @@ def save(path: Path, page: str) -> None:
         try:
             with draft.open("x", encoding="utf-8", errors="replace") as file:
                 file.write(page)
+            _check_replaceable(path)  # again, as measuring took minutes
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

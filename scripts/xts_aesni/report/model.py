@@ -90,6 +90,8 @@ class Backing(TypedDict):
     folder: str | None  # None: a RAM disk
     mib: int
     direct_io: bool
+    in_ram: bool  # a saved report may lack this and the next
+    encrypted: bool
 
 
 class DiskRow(TypedDict):

@@ -34,9 +34,20 @@ def cautions(report: Report) -> list[str]:
             "A RAM disk shows the most that encryption can cost. A real drive hides some of that "
             "and may favour other flags: measure yours with --dir before you change them."
         )
-    if backing and not backing["direct_io"]:
+    elif backing and backing.get("in_ram"):
+        found.append(
+            "The folder is held in RAM, so the disk figures and the advice are not those of a "
+            "drive: give --dir a folder on the drive before you change its flags."
+        )
+    elif backing and not backing["direct_io"]:
         found.append(
             "The folder does not allow direct I/O in 512-byte sectors, so the disk figures "
             "are those of the page cache, not of the drive."
+        )
+    if backing and backing.get("encrypted"):
+        found.append(
+            "The folder is already encrypted, so the unencrypted figures include one layer of "
+            "encryption and the rest two. That distorts the cost and the advice: give --dir a "
+            "folder on an unencrypted part of the drive."
         )
     return found

@@ -10,6 +10,7 @@ exit codes: 0 measured, 1 a driver gave a wrong answer, 2 error, 130 interrupted
 """
 
 import argparse
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -68,17 +69,17 @@ def run(args: argparse.Namespace) -> int:
         path = Path(time.strftime("xts-aesni-report-%Y%m%d-%H%M%S.html"))
     if path and args.saved and path.resolve() == args.saved.resolve():
         raise Error(f"the page would replace the figures in {path}: change -o")
-    write_page = _page_writer(path.resolve()) if path else None
+    write_page = _page_writer(path.parent.resolve() / path.name) if path else None
 
     report = files.load(args.saved) if args.saved else _measure(args)
     try:
-        # The page goes first, so that a closed pipe cannot lose it.
-        if write_page:
-            write_page(report)
-        if args.json:
-            output.print_json(report)
-        else:
-            summary.show(report)
+        # A failing page must not lose the figures, nor a closed pipe the page.
+        try:
+            (output.print_json if args.json else summary.show)(report)
+            sys.stdout.flush()
+        finally:
+            if write_page:
+                write_page(report)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         if args.saved:
             raise files.not_a_report(args.saved, f"a field is missing or wrong: {error}") from error
