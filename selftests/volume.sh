@@ -77,7 +77,8 @@ write_data() {
 }
 
 check_data() {
-	dd if="$VOLUME" bs=256K skip="$1" count=1 iflag=direct status=none | cmp - "$work/data"
+	dd if="$VOLUME" of="$work/slot$1" bs=256K skip="$1" count=1 iflag=direct status=none
+	cmp "$work/slot$1" "$work/data"
 }
 
 # interchange OPEN DRIVER [ARG...]: DRIVER and stock each read what the other wrote.
