@@ -13,8 +13,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from bits import Failure
-from cases import is_padding
 from decode import TOP, Target
+from plan import is_padding
 from trials import Bench
 
 HERE = Path(__file__).parent

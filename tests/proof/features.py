@@ -10,8 +10,8 @@ import subprocess
 import tempfile
 
 from bits import Failure
-from cases import is_padding
 from decode import TOP, Target
+from plan import is_padding
 
 # Register state that the kernel must have turned on, as well as finding the feature.
 STATE = {"avx": "XFEATURE_MASK_YMM", "avx512f": "XFEATURE_MASK_AVX512"}

@@ -9,11 +9,11 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import cases
 import check_models
 import check_spec
 import decode
 import features
+import plan
 import pytest
 import spec
 import vector_models
@@ -93,7 +93,7 @@ def test_a_bug_fails_the_proof(plant, start, end, complaint):
 
 def test_code_that_no_case_reaches_is_named(plant):
     function = plant("test %rdi, %rdi; jz 1f; jnz 2f; 1: xor %eax, %eax; 2:")
-    gaps = cases.unreached(function, set(pairwise(prove(Program(function), CASE))))
+    gaps = plan.unreached(function, set(pairwise(prove(Program(function), CASE))))
     assert [gap.split(":")[0] for gap in gaps][:3] == ["never taken", "always taken", "never run"]
 
 
