@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Nothing derived from a volume's key is left in the guest's memory once the
-# volume is suspended or closed.
+# None of a volume's expanded round keys is left in the guest's memory once the
+# volume is suspended or closed.  The test itself holds the raw key, so that is
+# not searched for.  KUnit checks the prepared tweaks.
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -202,7 +202,9 @@ need_loaded() {
 	[ ! -d $SYSFS ] || return 0
 	need_module_file
 	defer unload
-	load || ktap_exit_fail_msg "xts_aesni does not load"
+	# On a real machine, volumes that are opened meanwhile should get stock.
+	if [ "$XTS_AESNI_GUEST" ]; then load; else load_with_priority 50; fi ||
+		ktap_exit_fail_msg "xts_aesni does not load"
 }
 
 # For programs that load the module themselves.  An idle one is put back afterwards.
@@ -228,6 +230,8 @@ log_of() {
 
 ktap_print_header
 [ $EUID = 0 ] || skip_all "needs root"
+[[ ! $XTS_AESNI_KO || ! -d $SYSFS ]] ||
+	skip_all "XTS_AESNI_KO is set, but another xts_aesni is loaded: unload it first"
 arm_clean_up
 work=$(mktemp -d -t xts_aesni.XXXXXX) || ktap_exit_fail_msg "no scratch directory"
 defer rm -rf --one-file-system "$work"
