@@ -65,12 +65,13 @@ files-tools:
 	install -d $(dir $(launcher))
 	ln -sfn ../share/xts-aesni/xts-aesni $(launcher)
 
-# Those of any version.
+# Those of any version.  A folder with packaging/ in it is somebody's own checkout.
 remove-files:
 	rm -f $(image_hook) $(headers_hook) $(kernel_install_hook) $(initramfs_hook)
 	rm -f $(modprobe) $(launcher) $(man)
-	rm -rf $(dracut) $(lib) $(share) $(DESTDIR)/usr/src/xts-aesni-[0-9]* \
-		$(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*
+	rm -rf $(dracut) $(lib) $(share)
+	for dir in $(DESTDIR)/usr/src/xts-aesni-[0-9]* $(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*; do \
+		[ -d "$$dir/packaging" ] || rm -rf "$$dir"; done
 
 ifdef DESTDIR
 install: files-dkms files-tools
@@ -78,6 +79,8 @@ uninstall: remove-files
 else
 may-change:
 	@[ "$$(id -u)" = 0 ] || { echo "xts-aesni: this needs root: run it with sudo" >&2; exit 1; }
+	@[ ! -d $(driver)/packaging ] || { \
+		echo "xts-aesni: DKMS needs $(driver): move that checkout elsewhere" >&2; exit 1; }
 	@! dpkg-query -S $(lib)/setup >/dev/null 2>&1 || { \
 		echo "xts-aesni: the packages are installed: run \`apt purge xts-aesni-dkms\`" >&2; exit 1; }
 

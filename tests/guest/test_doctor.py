@@ -67,13 +67,31 @@ def test_pinned_header_blocks_removal_and_the_remedy_frees_it():
     removal = subprocess.run(["packaging/setup", "release"], capture_output=True, text=True)
     assert removal.returncode == 1 and "without it: tied" in removal.stderr
 
-    sh(f"cryptsetup close tied && {header.remedy.partition('sudo ')[2]} {UNLOCK}")
+    sh("cryptsetup close tied")
+    removal = subprocess.run(["packaging/setup", "release"], capture_output=True, text=True)
+    assert removal.returncode == 1 and f"without it: {device}" in removal.stderr
+
+    sh(f"{header.remedy.partition('sudo ')[2]} {UNLOCK}")
     assert only(pinned.check(), "pinned").result == "ok"
     sh("packaging/setup release")
     assert not Path("/sys/module/xts_aesni").exists()
     sh(f"cryptsetup open --key-file /var/tmp/key {device} free")
     assert sh("head -c 6 /dev/mapper/free") == "intact"
     sh(f"cryptsetup close free && losetup -d {device} && modprobe xts_aesni")
+
+
+def test_a_damaged_header_is_read_and_not_repaired():
+    image = Path("/var/tmp/damaged")
+    Path("/var/tmp/key").write_text("passphrase")
+    sh(f"truncate -s 4M {image} && cryptsetup luksFormat {UNLOCK} --offset 6144 {image}")
+    with image.open("r+b") as file:
+        file.seek(16384 + 4096)  # the second copy's metadata
+        file.write(b"oops")
+    before = image.read_bytes()
+    device = sh(f"losetup --find --show {image}").strip()
+    assert only(pinned.check(), "pinned").result == "ok"
+    sh(f"losetup -d {device}")
+    assert image.read_bytes() == before
 
 
 # Last, as it cannot be undone.

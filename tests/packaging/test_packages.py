@@ -63,6 +63,13 @@ def test_uninstall_leaves_no_file(staged):
     assert [p for p in staged.rglob("*") if not p.is_dir() or "xts" in p.name] == []
 
 
+def test_uninstall_spares_a_checkout_in_usr_src(staged):
+    checkout = staged / "usr/src/xts-aesni-0.9/packaging"
+    checkout.mkdir(parents=True)
+    run("make", "-C", "packaging", "uninstall", f"DESTDIR={staged}")
+    assert list((staged / "usr/src").glob("*/*")) == [checkout]
+
+
 @pytest.mark.parametrize("hook", ["kernel-hook", "kernel-install-hook"])
 def test_hook_succeeds_silently_when_setup_is_gone(hook):
     assert not os.path.exists("/usr/lib/xts-aesni/setup")

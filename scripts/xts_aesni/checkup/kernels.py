@@ -64,7 +64,7 @@ def _why_missing(release: str) -> tuple[str, str]:
         )
     if log.exists():
         return (
-            "the build failed, so this kernel boots on its own driver",
+            "the build failed, so this kernel boots without this version of the driver",
             f"mend the cause given in {log}, then run: sudo {SETUP} kernel {release}",
         )
     return "the module is not installed", f"sudo {SETUP} add xts-aesni"

@@ -57,7 +57,8 @@ def _headers() -> Iterator[Check]:
     )
     detached = [path for _, path in _options("header")]
     for header in dict.fromkeys(found.stdout.splitlines() + detached):
-        dump = system.run("cryptsetup", "luksDump", "--", header, check=False)
+        # With its locks, cryptsetup would rewrite a damaged copy of the header.
+        dump = system.run("cryptsetup", "luksDump", "--disable-locks", "--", header, check=False)
         if dump.returncode != 0:
             remedy = "make the header readable, and retry"
             yield Check("pinned", header, Result.UNKNOWN, system.complaint(dump), remedy)
