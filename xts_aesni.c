@@ -251,6 +251,7 @@ static bool cpu_has_vaes512(void)
  * @avoid: whether the path before it is the better one here; optional
  * @encrypt: its assembly, for the known answers
  * @decrypt: likewise
+ * @registered: whether @alg is
  * @alg: what is registered
  */
 struct xts_path {
@@ -258,6 +259,7 @@ struct xts_path {
 	bool (*avoid)(void);
 	xts_aesni_crypt_fn *encrypt;
 	xts_aesni_crypt_fn *decrypt;
+	bool registered;
 	struct skcipher_alg alg;
 };
 
@@ -309,10 +311,30 @@ static int __init xts_check_answers(void)
 	return -EBADMSG;
 }
 
-static void xts_unregister(int count)
+/*
+ * A failure is no reason to take the other paths back.  That would not even be
+ * safe: from 6.12 the kernel may still be testing them, and a volume may be on
+ * one already.  So this fails only if nothing was registered.
+ */
+static int __init xts_register_paths(int best)
 {
-	while (count--)
-		crypto_unregister_skcipher(&paths[count].alg);
+	bool any = false;
+	int err = 0;
+
+	for (int i = 0; i < nr_paths; i++) {
+		struct crypto_alg *base = &paths[i].alg.base;
+
+		/* The others are there to be asked for by name, below even the generic driver. */
+		base->cra_priority = i == best ? priority : min(10 + i, priority / 2);
+		err = crypto_register_skcipher(&paths[i].alg);
+		if (err)
+			pr_err("cannot register %s: %d\n", base->cra_driver_name, err);
+		else if (i == best)
+			pr_info("%s has priority %d\n", base->cra_driver_name, priority);
+		paths[i].registered = !err;
+		any |= !err;
+	}
+	return any ? 0 : err;
 }
 
 static int __init xts_aesni_init(void)
@@ -345,28 +367,14 @@ static int __init xts_aesni_init(void)
 	if (priority < DEFAULT_PRIORITY)
 		crypto_has_skcipher("xts(aes)", 0, 0);
 
-	/*
-	 * The other paths are there to be asked for by name, and rank below even
-	 * the generic driver.  The best goes last, so that no volume is on it
-	 * when a failure has to take the paths back.
-	 */
-	swap(paths[best], paths[nr_paths - 1]);
-	best = nr_paths - 1;
-	for (int i = 0; i < nr_paths; i++) {
-		paths[i].alg.base.cra_priority = i == best ? priority : min(10 + i, priority / 2);
-		err = crypto_register_skcipher(&paths[i].alg);
-		if (err) {
-			xts_unregister(i);
-			return err;
-		}
-	}
-	pr_info("%s has priority %d\n", paths[best].alg.base.cra_driver_name, priority);
-	return 0;
+	return xts_register_paths(best);
 }
 
 static void __exit xts_aesni_exit(void)
 {
-	xts_unregister(nr_paths);
+	for (int i = 0; i < nr_paths; i++)
+		if (paths[i].registered)
+			crypto_unregister_skcipher(&paths[i].alg);
 }
 
 module_init(xts_aesni_init);

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Fail each allocation in turn, while loading and while setting up a transform.
+# Fail allocations in turn, while registering and while setting up a transform.
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh
@@ -34,6 +34,13 @@ at_load() {
 	defer set_to $NO_TESTS N
 	set_to $NO_TESTS Y
 
+	# Ours come from this cache.  The loader makes hundreds from others.
+	defer set_to $DEBUG/failslab/cache-filter N
+	set_to $DEBUG/failslab/cache-filter Y
+	set_to /sys/kernel/slab/kmalloc-512/failslab 1
+	defer set_to $DEBUG/fail_page_alloc/min-order 0
+	set_to $DEBUG/fail_page_alloc/min-order 20
+
 	fail_nth load "$(module_file)"
 	find_drivers
 	same "drivers left" "${ours[*]}" ""
@@ -52,7 +59,7 @@ still_works() {
 	interchange plain_open "$best"
 }
 
-check "loading fails cleanly or succeeds" at_load
+check "loading fails cleanly, or goes on without a path" at_load
 check "set-up fails cleanly or gives the right bytes" at_set_up
 check "afterwards the driver works" still_works
 finish
