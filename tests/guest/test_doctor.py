@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from measuring import sh
 
 from xts_aesni import cli
 from xts_aesni.checkup import kernels, pinned, running, signature
@@ -16,10 +17,6 @@ pytestmark = pytest.mark.skipif("XTS_AESNI_GUEST" not in os.environ, reason="nee
 
 PINNED = "capi:xts_aesni_sse-plain64"
 UNLOCK = "--batch-mode --key-file /var/tmp/key --pbkdf pbkdf2 --pbkdf-force-iterations 1000"
-
-
-def sh(command):
-    return subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.fixture(scope="module", autouse=True)
