@@ -63,4 +63,4 @@ help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s  %s\n", $$1, $$2 }' Makefile
 
 host-packages:
-	@scripts/host-packages
+	@rig/host-packages

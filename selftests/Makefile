@@ -3,7 +3,7 @@
 # Builds a kselftest tree, ../build/selftests, that needs no kernel source to
 # run.  KSRC is the kernel source that kselftest itself is taken from.
 
-KSRC ?= $(shell ../scripts/kernel-source)
+KSRC ?= $(shell ../rig/kernel-source)
 KSFT := $(KSRC)/tools/testing/selftests
 
 COLLECTION := xts_aesni

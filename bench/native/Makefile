@@ -6,7 +6,7 @@ OUT := build/bench
 VPATH := bench/native
 
 .DEFAULT_GOAL := $(OUT)/measure
-include tests/shim/shim.mk
+include rig/shim/shim.mk
 
 CPPFLAGS += '-DRET=jmp return_thunk'
 CFLAGS += -Wno-unused-parameter

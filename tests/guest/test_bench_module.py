@@ -5,7 +5,7 @@ import errno
 import os
 
 import pytest
-from measuring import in_guest, sh
+from support.guest import in_guest, sh
 
 from xts_aesni import bench, drivers
 from xts_aesni.bench import Cipher

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from measuring import (
+from support.guest import (
     assert_refused,
     command,
     finish,

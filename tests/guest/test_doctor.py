@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from measuring import sh
+from support.guest import sh
 
 from xts_aesni import cli
 from xts_aesni.checkup import kernels, pinned, running, signature

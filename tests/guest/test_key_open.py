@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from xts_samples import (
+from support.samples import (
     CHEAP_KDF,
     KEY,
     WRAPPING_KEY,

@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from measuring import (
+from support.guest import (
     assert_refused,
     command,
     finish,

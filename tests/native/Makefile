@@ -8,7 +8,7 @@ CFLAGS := -fPIC
 .PHONY: all
 all: $(OUT)/shipped.so $(OUT)/secrets
 
-include tests/shim/shim.mk
+include rig/shim/shim.mk
 
 # Lazy binding would save vector registers on the stack that the tests search.
 $(OUT)/shipped.so: tests/native/sector.c tests/native/capture.S $(SHIPPED)

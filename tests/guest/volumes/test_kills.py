@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from lab import (
+from support.lab import (
     KEY,
     die,
     fill,

@@ -4,7 +4,7 @@
 from pathlib import Path
 
 import pytest
-from lab import fill, ours, read, sh, users
+from support.lab import fill, ours, read, sh, users
 
 from xts_aesni import drivers
 

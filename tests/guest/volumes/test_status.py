@@ -2,7 +2,7 @@
 import os
 from pathlib import Path
 
-from lab import KEY, ours, outcome, sh, spawn, stock
+from support.lab import KEY, ours, outcome, sh, spawn, stock
 
 from xts_aesni import drivers
 from xts_aesni.dmcrypt import default, mapper, probe, twin, volumes

@@ -5,7 +5,7 @@ import os
 import socket
 from pathlib import Path
 
-from lab import HEADER, KEY, QUICK, add_key, digest, fill, ours, read, sh, stock, table, users
+from support.lab import HEADER, KEY, QUICK, add_key, digest, fill, ours, read, sh, stock, table, users
 
 from xts_aesni.dmcrypt.libc import Call, syscall
 

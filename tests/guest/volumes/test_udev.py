@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from lab import sh, wait_for
+from support.lab import sh, wait_for
 
 from xts_aesni.dmcrypt import mapper, twin, volumes
 

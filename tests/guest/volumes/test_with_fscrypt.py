@@ -4,7 +4,7 @@
 import os
 from pathlib import Path
 
-from lab import sh, users
+from support.lab import sh, users
 
 from xts_aesni.dmcrypt import holders
 

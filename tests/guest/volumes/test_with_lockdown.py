@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from lab import ours, sh
+from support.lab import ours, sh
 
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
 

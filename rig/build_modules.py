@@ -1,12 +1,11 @@
-#!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
 """Build the driver, and the modules of each DIR that has a Kbuild, into build/KERNEL/."""
 
 import argparse
 from pathlib import Path
 
-from rig import kernels, modules
-from rig.common import enter_toolbox, launch
+from . import kernels, modules
+from .common import enter_toolbox, launch
 
 
 def main() -> int:
@@ -19,4 +18,4 @@ def main() -> int:
     return 0
 
 
-launch(main)
+launch(main, "build-modules")

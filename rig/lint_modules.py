@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import kernels, modules
-from .common import CACHE, SCRIPTS, TOP, locked, run
+from .common import CACHE, RIG, TOP, locked, run
 from .kernels import Kernel
 
 Finding = tuple[str, str]
@@ -79,7 +79,7 @@ def _clang_headers(debian: Kernel) -> Path:
     build = CACHE / "kernels" / f"clang-{debian.release}"
     with locked(build):
         if not (build / "Module.symvers").exists():
-            source = subprocess.check_output([SCRIPTS / "kernel-source"], text=True).strip()
+            source = subprocess.check_output([RIG / "kernel-source"], text=True).strip()
             build.mkdir(exist_ok=True)
             config = (debian.headers / ".config").read_text()
             config = config.replace("CONFIG_DEBUG_INFO_BTF=y", "CONFIG_DEBUG_INFO_BTF=n")

@@ -12,7 +12,7 @@ ASFLAGS += -Wa,--noexecstack
 
 $(SHIPPED): $(SHIM_HEADERS) $(wildcard src/*.[hS])
 
-$(SHIM_HEADERS): tests/shim/kernel.h
+$(SHIM_HEADERS): rig/shim/kernel.h
 	install -D -m 644 $< $@
 
 $(OUT)/%.o: %.S

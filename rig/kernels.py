@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .common import CACHE, SCRIPTS, TOP, RigError, run
+from .common import CACHE, RIG, TOP, RigError, run
 
 # Each name's toolbox set.
 SETS = {
@@ -17,7 +17,7 @@ SETS = {
     "kunit": "linux-source",
     "uml": "linux-uml",
 }
-UML = SCRIPTS / "rig/uml"
+UML = RIG / "uml"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def find(name: str) -> Kernel:
 
 
 def _built(name: str, config: Path, image: str, series: str, *arguments: str) -> Kernel:
-    run(SCRIPTS / "build-kernel", name, config, series, *arguments)
+    run(RIG / "build-kernel", name, config, series, *arguments)
     build = CACHE / "kernels" / name
     release = (build / "include/config/kernel.release").read_text().strip()
     return Kernel(name, release, build, build / image, build, packaged=False)

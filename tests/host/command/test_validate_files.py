@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from xts_samples import NIST, acvp, command, shared, write, xts, xtsvs
+from support.samples import NIST, acvp, command, shared, write, xts, xtsvs
 
 from xts_aesni import afalg, drivers
 

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-TOP = Path(__file__).resolve().parents[2]
+TOP = Path(__file__).resolve().parents[1]
+RIG = TOP / "rig"
 SCRIPTS = TOP / "scripts"
 BUILD = TOP / "build"
 CACHE = Path("/cache")
@@ -39,11 +40,17 @@ def enter_toolbox(sets: Iterable[str]) -> None:
     """Start this script again in the toolbox, unless it is there already."""
     if not os.environ.get("XTS_AESNI_TOOLBOX"):
         toolbox = str(SCRIPTS / "toolbox")
-        os.execv(toolbox, [toolbox, ",".join(sets), os.path.realpath(sys.argv[0]), *sys.argv[1:]])
+        command = [os.path.realpath(sys.argv[0]), *sys.argv[1:]]
+        os.execv(toolbox, [toolbox, ",".join(sets), *command])
 
 
-def launch(main: Callable[[], int]) -> NoReturn:
-    """Run a script's main function, letting it clean up when it is told to stop."""
+def launch(main: Callable[[], int], door: str = "") -> NoReturn:
+    """Run a script's main function, letting it clean up when it is told to stop.
+
+    door is the file in scripts/ by which it was started.
+    """
+    if door:
+        sys.argv[0] = str(SCRIPTS / door)
     name = Path(sys.argv[0]).name
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .common import BUILD, CACHE, SCRIPTS, locked, run
+from .common import BUILD, CACHE, RIG, locked, run
 from .lint_modules import Finding
 
 # Debian 13 has no ruff.
@@ -23,8 +23,8 @@ EXEMPT = {
     # An out-of-tree module has to test the kernel's version.
     "*compat.h": "LINUX_VERSION_CODE,CONSTANT_COMPARISON",
     # Stand-ins for the kernel's own macros.
-    "scripts/rig/uml/*": "MACRO_ARG_UNUSED",
-    "tests/shim/*": "MACRO_ARG_UNUSED,MULTISTATEMENT_MACRO_USE_DO_WHILE,NEW_TYPEDEFS,SPACING,"
+    "rig/uml/*": "MACRO_ARG_UNUSED",
+    "rig/shim/*": "MACRO_ARG_UNUSED,MULTISTATEMENT_MACRO_USE_DO_WHILE,NEW_TYPEDEFS,SPACING,"
     "PREFER_DEFINED_ATTRIBUTE_MACRO",
     # These declare routines that come from other projects' assembly, with no header.
     "bench/native/*": "AVOID_EXTERNS",
@@ -58,7 +58,7 @@ def _findings(*command: str | Path) -> str:
 
 
 def checkpatch(files: Sequence[Path]) -> Iterator[Finding]:
-    source = subprocess.check_output([SCRIPTS / "kernel-source"], text=True).strip()
+    source = subprocess.check_output([RIG / "kernel-source"], text=True).strip()
     script = (f"{source}/scripts/checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
     with tempfile.NamedTemporaryFile("w") as types:
         print(TYPES, file=types, flush=True)

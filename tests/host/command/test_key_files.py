@@ -6,7 +6,7 @@ import re
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from xts_samples import KEY, WRAPPING_KEY, b64, backup, command, shared, write
+from support.samples import KEY, WRAPPING_KEY, b64, backup, command, shared, write
 
 from xts_aesni.keybackup import document
 

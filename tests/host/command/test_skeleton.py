@@ -14,7 +14,7 @@ from xts_aesni import cli, drivers, output, signals, system
 from xts_aesni.errors import Error, Exit
 from xts_aesni.verbs import compare
 
-SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+SCRIPTS = Path(__file__).resolve().parents[3] / "scripts"
 VERBS = sorted(path.stem for path in (SCRIPTS / "xts_aesni/verbs").glob("[a-z]*.py"))
 
 

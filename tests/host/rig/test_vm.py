@@ -27,14 +27,14 @@ def test_a_guest_that_stops_early():
 
 
 def test_a_kernel_warning():
-    done = vm("--modules", "tests/rig/warn", "--", "modprobe", "xts_aesni_warn")
+    done = vm("--modules", "tests/host/rig/warn", "--", "modprobe", "xts_aesni_warn")
     assert_refused(done, "logged a warning")
     assert "planted" in done.stderr
 
 
 def test_a_warning_that_never_reached_the_console():
     script = "dmesg -n 1 && modprobe xts_aesni_warn"
-    assert_refused(vm("--modules", "tests/rig/warn", "--", "sh", "-c", script), "tainted itself")
+    assert_refused(vm("--modules", "tests/host/rig/warn", "--", "sh", "-c", script), "tainted itself")
 
 
 def test_a_missing_path_by_default():

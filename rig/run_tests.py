@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
 """Run the suites of tests/suites/, up to TIER.  Their output goes to build/logs/."""
 
@@ -11,10 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig import results, suites
-from rig.common import BUILD, SCRIPTS, TOP, launch, run
-from rig.results import Tally
-from rig.suites import Suite
+from . import results, suites
+from .common import BUILD, SCRIPTS, TOP, launch, run
+from .results import Tally
+from .suites import Suite
 
 # Enough for a suite that must first build a kernel.
 MIN_TIMEOUT = 3600
@@ -111,4 +110,4 @@ def main() -> int:
     return int(total.failed > 0)
 
 
-launch(main)
+launch(main, "run-tests")

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
 """Run linters over the files that git knows or would add, and print TAP."""
 
@@ -10,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from rig import lint_modules, lint_sources
-from rig.common import SCRIPTS, TOP, launch
+from . import lint_modules, lint_sources
+from .common import SCRIPTS, TOP, launch
 
 Linter = Callable[[Sequence[Path]], Iterator[lint_modules.Finding]]
 
@@ -64,4 +63,4 @@ def main() -> int:
     return int(failed > 0)
 
 
-launch(main)
+launch(main, "lint")

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
 """Build the modules, boot a throwaway guest, and run COMMAND in it as root.
 
@@ -15,10 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from rig import initramfs, kernels, modules
-from rig.common import SCRIPTS, TOP, enter_toolbox, launch
-from rig.machines import MACHINES, Guest
-from rig.verdict import judge
+from . import initramfs, kernels, modules
+from .common import SCRIPTS, TOP, enter_toolbox, launch
+from .machines import MACHINES, Guest
+from .verdict import judge
 
 # Each path, and the flags in /proc/cpuinfo that it takes.
 PATHS = {
@@ -137,4 +136,4 @@ def main() -> int:
     return judge(console.decode(errors="replace"), args.expect, timed_out)
 
 
-launch(main)
+launch(main, "vm")

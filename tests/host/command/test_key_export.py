@@ -14,7 +14,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from xts_samples import (
+from support.samples import (
     CHEAP_KDF,
     KEY,
     WRAPPING_KEY,
@@ -30,7 +30,7 @@ from xts_samples import (
 from xts_aesni.keybackup import luks as luks_module
 from xts_aesni.keybackup import mapping
 
-LAUNCHER = Path(__file__).parents[2] / "scripts/xts-aesni"
+LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
 
 
 @pytest.fixture(autouse=True)
