@@ -5,8 +5,8 @@ import errno
 import os
 
 import pytest
-from support.guest import in_guest, sh
 
+from support.guest import in_guest, sh
 from xts_aesni import bench, drivers
 from xts_aesni.bench import Cipher
 from xts_aesni.errors import Error, Exit

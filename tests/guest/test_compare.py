@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
 from support.guest import (
     assert_refused,
     command,
@@ -23,7 +24,6 @@ from support.guest import (
     wait_until,
     winner,
 )
-
 from xts_aesni import bench, cryptsetup_benchmark, drivers
 from xts_aesni.errors import Error
 

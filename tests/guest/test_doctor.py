@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.guest import sh
 
+from support.guest import sh
 from xts_aesni import cli
 from xts_aesni.checkup import kernels, pinned, running, signature
 

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.samples import (
     CHEAP_KDF,
     KEY,

@@ -7,6 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from support.guest import (
     assert_refused,
     command,
@@ -20,7 +21,6 @@ from support.guest import (
     start,
     wait_until,
 )
-
 from xts_aesni import bench, drivers
 from xts_aesni.report import advice, model
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support.samples import KEY, NIST, acvp, command, shared, write, xtsvs
 
+from support.samples import KEY, NIST, acvp, command, shared, write, xtsvs
 from xts_aesni import afalg, drivers
 from xts_aesni.errors import Error
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from support.lab import Lab, leftovers, priorities, sh, wait_for
 
+from support.lab import Lab, leftovers, priorities, sh, wait_for
 from xts_aesni import cli, signals
 
 

@@ -1,7 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each verb's main use, and all that depends on the kernel's version."""
 
-from support.lab import FLAGS, HEADER, KEY, digest, fill, ours, read, sh, stock, table, users, writing
+from support.lab import (
+    FLAGS,
+    HEADER,
+    KEY,
+    digest,
+    fill,
+    ours,
+    read,
+    sh,
+    stock,
+    table,
+    users,
+    writing,
+)
 
 
 def test_status_tells_apart_two_volumes_open_at_once(lab, command):

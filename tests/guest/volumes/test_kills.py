@@ -23,7 +23,6 @@ from support.lab import (
     users,
     wait_for,
 )
-
 from xts_aesni import drivers, netlink
 from xts_aesni.dmcrypt import comparison, mapper, probe, volumes
 

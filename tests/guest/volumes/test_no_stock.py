@@ -4,8 +4,8 @@
 from pathlib import Path
 
 import pytest
-from support.lab import fill, ours, read, sh, users
 
+from support.lab import fill, ours, read, sh, users
 from xts_aesni import drivers
 
 

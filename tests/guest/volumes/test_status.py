@@ -3,7 +3,6 @@ import os
 from pathlib import Path
 
 from support.lab import KEY, ours, outcome, sh, spawn, stock
-
 from xts_aesni import drivers
 from xts_aesni.dmcrypt import default, mapper, probe, twin, volumes
 

@@ -5,8 +5,20 @@ import os
 import socket
 from pathlib import Path
 
-from support.lab import HEADER, KEY, QUICK, add_key, digest, fill, ours, read, sh, stock, table, users
-
+from support.lab import (
+    HEADER,
+    KEY,
+    QUICK,
+    add_key,
+    digest,
+    fill,
+    ours,
+    read,
+    sh,
+    stock,
+    table,
+    users,
+)
 from xts_aesni.dmcrypt.libc import Call, syscall
 
 KEYCTL_INVALIDATE = 21

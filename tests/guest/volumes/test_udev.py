@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 from support.lab import sh, wait_for
-
 from xts_aesni.dmcrypt import mapper, twin, volumes
 
 UUID = "01234567-89ab-cdef-0123-456789abcdef"

@@ -9,8 +9,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from support.lab import HEADER, PASSPHRASE, SMALL, add_key, digest, fill, outcome, read, sh, stock, users
-
+from support.lab import (
+    HEADER,
+    PASSPHRASE,
+    SMALL,
+    add_key,
+    digest,
+    fill,
+    outcome,
+    read,
+    sh,
+    stock,
+    users,
+)
 from xts_aesni import cli
 from xts_aesni.dmcrypt import luks
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.lab import BLOCK, KEY, digest, fill, ours, read, stock, table, users
 
+from support.lab import BLOCK, KEY, digest, fill, ours, read, stock, table, users
 from xts_aesni import output
 from xts_aesni.dmcrypt import comparison, twin, volumes
 

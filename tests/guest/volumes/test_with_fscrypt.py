@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 from support.lab import sh, users
-
 from xts_aesni.dmcrypt import holders
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
 from support.samples import (
     CHEAP_KDF,
     KEY,
@@ -26,7 +27,6 @@ from support.samples import (
     write,
     xts_units,
 )
-
 from xts_aesni.keybackup import luks as luks_module
 from xts_aesni.keybackup import mapping
 

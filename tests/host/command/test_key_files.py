@@ -6,8 +6,8 @@ import re
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from support.samples import KEY, WRAPPING_KEY, b64, backup, command, shared, write
 
+from support.samples import KEY, WRAPPING_KEY, b64, backup, command, shared, write
 from xts_aesni.keybackup import document
 
 XMLENC = "http://www.w3.org/2001/04/xmlenc#"

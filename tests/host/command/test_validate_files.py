@@ -10,8 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support.samples import NIST, acvp, command, shared, write, xts, xtsvs
 
+from support.samples import NIST, acvp, command, shared, write, xts, xtsvs
 from xts_aesni import afalg, drivers
 
 

@@ -34,7 +34,8 @@ def test_a_kernel_warning():
 
 def test_a_warning_that_never_reached_the_console():
     script = "dmesg -n 1 && modprobe xts_aesni_warn"
-    assert_refused(vm("--modules", "tests/host/rig/warn", "--", "sh", "-c", script), "tainted itself")
+    done = vm("--modules", "tests/host/rig/warn", "--", "sh", "-c", script)
+    assert_refused(done, "tainted itself")
 
 
 def test_a_missing_path_by_default():
