@@ -8,8 +8,9 @@ import pkgutil
 import sys
 from typing import NoReturn
 
-from . import drivers, output, signals, verbs
+from . import output, signals, verbs
 from .errors import Error, Exit
+from .kernel import drivers
 
 DESCRIPTION = "Inspect, measure and validate xts_aesni, the XTS-AES driver for Linux on x86-64."
 EPILOG = """\

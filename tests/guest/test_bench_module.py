@@ -7,9 +7,10 @@ import os
 import pytest
 
 from support.guest import in_guest, sh
-from xts_aesni import bench, drivers
-from xts_aesni.bench import Cipher
 from xts_aesni.errors import Error, Exit
+from xts_aesni.kernel import drivers
+from xts_aesni.measure import bench
+from xts_aesni.measure.bench import Cipher
 
 pytestmark = in_guest
 

@@ -24,8 +24,9 @@ from support.guest import (
     wait_until,
     winner,
 )
-from xts_aesni import bench, cryptsetup_benchmark, drivers
 from xts_aesni.errors import Error
+from xts_aesni.kernel import drivers
+from xts_aesni.measure import bench, cryptsetup_benchmark
 
 pytestmark = in_guest
 

@@ -11,7 +11,7 @@ import pytest
 
 from support.guest import sh
 from xts_aesni import cli
-from xts_aesni.checkup import kernels, pinned, running, signature
+from xts_aesni.doctor import kernels, pinned, running, signature
 
 pytestmark = pytest.mark.skipif("XTS_AESNI_GUEST" not in os.environ, reason="needs a guest")
 

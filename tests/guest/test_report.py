@@ -21,7 +21,8 @@ from support.guest import (
     start,
     wait_until,
 )
-from xts_aesni import bench, drivers
+from xts_aesni.kernel import drivers
+from xts_aesni.measure import bench
 from xts_aesni.report import advice, model
 
 pytestmark = in_guest

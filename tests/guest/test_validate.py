@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.samples import KEY, NIST, acvp, command, shared, write, xtsvs
-from xts_aesni import afalg, drivers
 from xts_aesni.errors import Error
+from xts_aesni.kernel import afalg, drivers
 
 # In bits: a block, stealing, a sector, every loop and tail at once, and ACVP's longest.
 LENGTHS = (128, 136, 4096, 8 * 1021, 65536)

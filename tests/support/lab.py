@@ -14,7 +14,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from xts_aesni import cli, drivers
+from xts_aesni import cli
+from xts_aesni.kernel import drivers
 
 PASSPHRASE = "correct horse"
 QUICK = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000 --hash sha512"

@@ -3,8 +3,8 @@
 
 import itertools
 
-from ..bench import Bench, Cipher
 from ..errors import Error
+from ..measure.bench import Bench, Cipher
 from ..output import Advance
 from .model import AES_BITS, MODES, OPS, SIZES, CipherRow, KeyRow, Report
 from .stats import undisturbed

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from .. import drivers, signals
-from ..bench import Bench, Cipher
+from .. import signals
 from ..errors import Error
+from ..kernel import drivers
+from ..measure.bench import Bench, Cipher
 from ..output import Advance
 from . import fio, scratch, storage
 from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Report, Setup

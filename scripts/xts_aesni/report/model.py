@@ -3,7 +3,7 @@
 
 from typing import NamedTuple, TypedDict
 
-from ..machine import Machine
+from ..measure.machine import Machine
 
 FORMAT = 1
 

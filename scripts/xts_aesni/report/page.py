@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from .. import machine
+from ..measure import machine
 from . import advice, charts, model, wording
 
 

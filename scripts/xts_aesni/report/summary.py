@@ -3,7 +3,8 @@
 
 import textwrap
 
-from .. import machine, output
+from .. import output
+from ..measure import machine
 from . import advice, wording
 from .model import DIRECTIONS, MODES, OPS, WORKLOADS, Report
 

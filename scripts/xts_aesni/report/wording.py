@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Figures and cautions, as both the page and the terminal put them."""
 
-from .. import machine
+from ..measure import machine
 from .model import Estimate, Report
 
 

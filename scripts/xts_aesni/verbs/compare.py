@@ -13,9 +13,11 @@ import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from .. import arguments, bench, cryptsetup_benchmark, drivers, machine, output, system
-from ..comparison import Case, Row, print_rows, summarise
+from .. import arguments, output, system
 from ..errors import Error, Exit, Unavailable
+from ..kernel import drivers
+from ..measure import bench, cryptsetup_benchmark, machine
+from ..measure.comparison import Case, Row, print_rows, summarise
 
 KEY_BITS = (256, 512)
 DIRECTIONS = ("encrypt", "decrypt")

@@ -18,7 +18,7 @@ exit codes: 0 all is well, 1 a problem, 2 an error,
 import argparse
 
 from .. import output, system
-from ..checkup import Check, Result, kernels, pinned, running, signature
+from ..doctor import Check, Result, kernels, pinned, running, signature
 from ..errors import Exit
 
 

@@ -16,9 +16,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from .. import arguments, bench, drivers, machine, output, system
+from .. import arguments, output, system
 from ..errors import Error, Exit, Unavailable
-from ..report import advice, ciphers, disks, files, summary
+from ..kernel import drivers
+from ..measure import bench, machine
+from ..report import advice, ciphers, disks, saved, summary
 from ..report.model import FORMAT, Report
 
 # Rounds, and the milliseconds of each fio run.
@@ -71,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
         raise Error(f"the page would replace the figures in {path}: change -o")
     write_page = _page_writer(path.parent.resolve() / path.name) if path else None
 
-    report = files.load(args.saved) if args.saved else _measure(args)
+    report = saved.load(args.saved) if args.saved else _measure(args)
     try:
         # A failing page must not lose the figures, nor a closed pipe the page.
         try:
@@ -82,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
                 write_page(report)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         if args.saved:
-            raise files.not_a_report(args.saved, f"a field is missing or wrong: {error}") from error
+            raise saved.not_a_report(args.saved, f"a field is missing or wrong: {error}") from error
         raise
     if path:
         output.note(f"wrote {path}")
@@ -90,14 +92,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _page_writer(path: Path) -> Callable[[Report], None]:
-    files.check_writable(path)
+    saved.check_writable(path)
     try:
         from ..report import page
     except ModuleNotFoundError as error:
         raise Error(
             "the page needs python3-matplotlib and python3-jinja2: install them, or use --json"
         ) from error
-    return lambda report: files.save(path, page.render(report))
+    return lambda report: saved.save(path, page.render(report))
 
 
 def _measure(args: argparse.Namespace) -> Report:

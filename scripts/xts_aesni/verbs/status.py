@@ -14,9 +14,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .. import drivers, output
-from ..dmcrypt import default, probe, volumes
+from .. import output, volumes
 from ..errors import Exit
+from ..kernel import default, drivers
+from ..volumes import probe
 
 FALLBACKS = Path(f"/sys/module/{drivers.MODULE}/parameters/fallbacks")
 

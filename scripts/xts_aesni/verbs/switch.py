@@ -15,9 +15,11 @@ exit codes: 0 every volume is where you asked
 import argparse
 from dataclasses import asdict, dataclass
 
-from .. import drivers, output, system
-from ..dmcrypt import holders, keys, move, passphrases, probe, volumes
+from .. import output, system, volumes
 from ..errors import Error, Exit
+from ..kernel import drivers
+from ..luks import passphrases
+from ..volumes import holders, keys, move, probe
 
 EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKNOWN}
 

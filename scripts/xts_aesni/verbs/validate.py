@@ -18,10 +18,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import afalg, drivers, files, output
+from .. import files, output
 from ..errors import Error, Exit
-from ..vectors import acvp, runner, xtsvs
-from ..vectors.case import VectorFile
+from ..kernel import afalg, drivers
+from ..validate import acvp, runner, xtsvs
+from ..validate.case import VectorFile
 
 MAX_FILE = 256 * files.MIB
 MISMATCHES_SHOWN = 20  # for each file and driver; --json has them all

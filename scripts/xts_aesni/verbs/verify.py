@@ -16,9 +16,11 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
 
-from .. import arguments, drivers, output, system
-from ..dmcrypt import comparison, keys, passphrases, probe, twin, volumes
+from .. import arguments, output, system, volumes
 from ..errors import Error, Exit
+from ..kernel import drivers
+from ..luks import passphrases
+from ..volumes import crosscheck, keys, probe, twin
 
 EXITS = {"match": Exit.OK, "mismatch": Exit.FINDING, "inconclusive": Exit.UNKNOWN}
 
@@ -58,13 +60,13 @@ def run(args: argparse.Namespace) -> int:
             if volume.obstacle:
                 raise Error(volume.obstacle)
             with keys.available(volume, secrets):
-                work = stack.enter_context(comparison.prepare(volume, names))
+                work = stack.enter_context(crosscheck.prepare(volume, names))
         except Error as error:
             raise Error(f"{volume.name}: {error}") from error
         doubt = confirm(work.twins, names)
 
-        whole = comparison.extents(volume)
-        chosen = whole if args.full else comparison.samples(whole, args.samples)
+        whole = crosscheck.extents(volume)
+        chosen = whole if args.full else crosscheck.samples(whole, args.samples)
         with output.progress(f"verifying {volume.name}", total(chosen)) as advance:
             for piece in (part for extent in chosen for part in extent.split(twin.LARGEST_READ)):
                 work.check(piece)
@@ -84,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
     return EXITS[result]
 
 
-def total(pieces: Iterable[comparison.Piece]) -> int:
+def total(pieces: Iterable[crosscheck.Piece]) -> int:
     return sum(piece.size for piece in pieces)
 
 
@@ -99,7 +101,7 @@ def confirm(twins: list[twin.Twin], names: list[str]) -> str | None:
     return None
 
 
-def show(volume: str, names: list[str], size: int, tally: comparison.Tally) -> None:
+def show(volume: str, names: list[str], size: int, tally: crosscheck.Tally) -> None:
     subject = f"{output.printable(volume)}: {names[0]} and {names[1]}"
     extent = f"{tally.compared_bytes:,} of {size:,} bytes ({tally.compared_bytes / size:.2%})"
     if tally.mismatched_sectors:

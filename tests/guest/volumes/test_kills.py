@@ -23,8 +23,9 @@ from support.lab import (
     users,
     wait_for,
 )
-from xts_aesni import drivers, netlink
-from xts_aesni.dmcrypt import comparison, mapper, probe, volumes
+from xts_aesni import volumes
+from xts_aesni.kernel import drivers, mapper, netlink
+from xts_aesni.volumes import crosscheck, probe
 
 
 def after_step(number, action):
@@ -147,7 +148,7 @@ def test_a_killed_verify_leaves_no_device(lab):
     before = leftovers()
 
     def prepare():
-        comparison.Comparison.check = lambda *_: die()
+        crosscheck.Comparison.check = lambda *_: die()
 
     assert outcome(spawn("verify data", prepare)) == -signal.SIGKILL
     wait_for(lambda: leftovers() == before and users() == 0)

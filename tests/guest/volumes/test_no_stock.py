@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.lab import fill, ours, read, sh, users
-from xts_aesni import drivers
+from xts_aesni.kernel import drivers
 
 
 @pytest.fixture

@@ -3,8 +3,9 @@ import os
 from pathlib import Path
 
 from support.lab import KEY, ours, outcome, sh, spawn, stock
-from xts_aesni import drivers
-from xts_aesni.dmcrypt import default, mapper, probe, twin, volumes
+from xts_aesni import volumes
+from xts_aesni.kernel import default, drivers, mapper
+from xts_aesni.volumes import probe, twin
 
 CRYPTO_ALG_TESTED = 0x400
 

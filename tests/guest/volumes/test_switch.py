@@ -19,7 +19,7 @@ from support.lab import (
     table,
     users,
 )
-from xts_aesni.dmcrypt.libc import Call, syscall
+from xts_aesni.kernel.libc import Call, syscall
 
 KEYCTL_INVALIDATE = 21
 

@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 from support.lab import sh, wait_for
-from xts_aesni.dmcrypt import mapper, twin, volumes
+from xts_aesni import volumes
+from xts_aesni.kernel import mapper
+from xts_aesni.volumes import twin
 
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 

@@ -23,7 +23,7 @@ from support.lab import (
     users,
 )
 from xts_aesni import cli
-from xts_aesni.dmcrypt import luks
+from xts_aesni.luks import cryptsetup
 
 
 def pipe(monkeypatch, text):
@@ -89,7 +89,7 @@ def test_wrong_secrets_change_nothing_and_right_ones_leave_no_key(lab, command, 
     assert read("data") == data
 
     # The key is no longer where the kernel would look for it.
-    monkeypatch.setattr(luks.Header, "try_passphrase", lambda *_: 0)
+    monkeypatch.setattr(cryptsetup.Header, "try_passphrase", lambda *_: 0)
     assert "in no keyring" in command("switch data --to stock -d key").err
 
 
@@ -101,12 +101,12 @@ def test_a_token_with_and_without_a_pin(lab, command, monkeypatch):
     assert (command("switch data").code, users()) == (0, 1)
 
     # No token that takes a PIN can be emulated: put a lock in front of this one.
-    real = luks.Header.try_token
+    real = cryptsetup.Header.try_token
 
     def locked(header, token, pin=None):
         return real(header, token) if pin == b"1234" else -errno.ENOANO
 
-    monkeypatch.setattr(luks.Header, "try_token", locked)
+    monkeypatch.setattr(cryptsetup.Header, "try_token", locked)
     pipe(monkeypatch, "1234\n")
     assert (command("switch data --to stock --token-id 3").code, users()) == (0, 0)
 
@@ -149,13 +149,13 @@ def test_a_damaged_header_is_not_even_repaired(lab, command):
 
 def test_a_volume_that_changes_during_the_prompt_is_left_alone(lab, command, monkeypatch):
     lab.luks("data", driver=stock())
-    real = luks.Header.try_passphrase
+    real = cryptsetup.Header.try_passphrase
 
     def meanwhile(*args):
         sh("cryptsetup resize -d key --size 1024 data")
         return real(*args)
 
-    monkeypatch.setattr(luks.Header, "try_passphrase", meanwhile)
+    monkeypatch.setattr(cryptsetup.Header, "try_passphrase", meanwhile)
     result = command("switch data -d key")
     assert result.code == 2 and "changed it meanwhile" in result.err
     assert sh("blockdev --getsz /dev/mapper/data") == "1024\n"

@@ -7,20 +7,20 @@ from pathlib import Path
 import pytest
 
 from support.lab import BLOCK, KEY, digest, fill, ours, read, stock, table, users
-from xts_aesni import output
-from xts_aesni.dmcrypt import comparison, twin, volumes
+from xts_aesni import output, volumes
+from xts_aesni.volumes import crosscheck, twin
 
 INTEGRITY = "2 integrity:32:aead sector_size:4096"
 
 
 def before_each_read(monkeypatch, action):
-    real = comparison.Comparison._read
+    real = crosscheck.Comparison._read
 
     def watched(work, side, piece):
         action(side)
         return real(work, side, piece)
 
-    monkeypatch.setattr(comparison.Comparison, "_read", watched)
+    monkeypatch.setattr(crosscheck.Comparison, "_read", watched)
 
 
 def spoil_our_table(monkeypatch, index):
@@ -47,13 +47,13 @@ def pieces(lab):
 def test_it_decrypts_the_volumes_own_data_and_writes_nothing(pieces, command, monkeypatch):
     data, seen, steps = fill("data", 4008 * 512), {}, []
     before = digest("data.img")
-    real = comparison.Comparison._read
+    real = crosscheck.Comparison._read
 
     def watched(work, side, piece):
         seen[piece.offset] = real(work, side, piece)
         return seen[piece.offset]
 
-    monkeypatch.setattr(comparison.Comparison, "_read", watched)
+    monkeypatch.setattr(crosscheck.Comparison, "_read", watched)
     monkeypatch.setattr(output, "_logged_progress", lambda *_: steps.append)
     result = command("verify data --full")
     assert result.code == 0
@@ -105,7 +105,7 @@ def test_an_integrity_volume(lab, command, monkeypatch):
     fill("data", 8 * BLOCK)
     assert command("verify data").code == 0
 
-    monkeypatch.setattr(comparison, "REREADS", 3)
+    monkeypatch.setattr(crosscheck, "REREADS", 3)
     spoil_our_table(monkeypatch, 0)
     result = command("verify data")
     assert result.code == 1 and "DIFFER in 8 sectors" in result.out

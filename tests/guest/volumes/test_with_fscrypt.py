@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from support.lab import sh, users
-from xts_aesni.dmcrypt import holders
+from xts_aesni.volumes import holders
 
 
 def test_fscrypt_is_named_and_so_is_what_it_leaves_behind(lab, command):

@@ -3,9 +3,9 @@
 
 import pytest
 
-from xts_aesni import bench, cryptsetup_benchmark, machine
-from xts_aesni.comparison import Case, print_rows, summarise
 from xts_aesni.errors import Error
+from xts_aesni.measure import bench, cryptsetup_benchmark, machine
+from xts_aesni.measure.comparison import Case, print_rows, summarise
 from xts_aesni.verbs import compare
 
 CASE = Case("kernel", "scattered", 512, 4, 256, "decrypt")

@@ -5,8 +5,9 @@ import argparse
 
 import pytest
 
-from xts_aesni import drivers, system
-from xts_aesni.checkup import Check, Result, kernels, pinned, running, signature
+from xts_aesni import system
+from xts_aesni.doctor import Check, Result, kernels, pinned, running, signature
+from xts_aesni.kernel import drivers
 from xts_aesni.verbs import doctor
 
 

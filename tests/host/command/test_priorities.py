@@ -6,8 +6,8 @@ import os
 
 import pytest
 
-from xts_aesni import drivers, netlink
 from xts_aesni.errors import Error
+from xts_aesni.kernel import drivers, netlink
 
 ENTRY = """name         : xts(aes)
 driver       : {}

@@ -15,9 +15,11 @@ from xml.etree import ElementTree
 import pytest
 
 import xts_aesni.report
-from xts_aesni import bench, cli, drivers, signals, system
+from xts_aesni import cli, signals, system
 from xts_aesni.errors import Error
-from xts_aesni.report import advice, ciphers, disks, files, fio, model, stats, storage, summary
+from xts_aesni.kernel import drivers
+from xts_aesni.measure import bench
+from xts_aesni.report import advice, ciphers, disks, fio, model, saved, stats, storage, summary
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
 
@@ -200,7 +202,7 @@ def test_saved_by_an_editor(report, show, tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    "saved, options, cause",
+    "content, options, cause",
     [
         (b"<html>", (), "line 1"),
         (b"[" * 100_000, (), "not a report"),
@@ -215,17 +217,17 @@ def test_saved_by_an_editor(report, show, tmp_path, encoding):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_bad_input_is_one_line_and_loses_nothing(show, tmp_path, saved, options, cause):
-    (tmp_path / "page").write_bytes(files.PAGE_TITLE)
+def test_bad_input_is_one_line_and_loses_nothing(show, tmp_path, content, options, cause):
+    (tmp_path / "page").write_bytes(saved.PAGE_TITLE)
     (tmp_path / "notes").write_text("precious")
     (tmp_path / "link").symlink_to("page")
-    code, out, err = show(saved, *options)
+    code, out, err = show(content, *options)
     assert (code, out, err.count("\n")) == (2, "", 1) and cause in err
     assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {
-        "page": files.PAGE_TITLE,
-        "link": files.PAGE_TITLE,
+        "page": saved.PAGE_TITLE,
+        "link": saved.PAGE_TITLE,
         "notes": b"precious",
-        "saved": saved,
+        "saved": content,
     }
 
 
@@ -252,7 +254,7 @@ def test_an_earlier_page_is_replaced(chartless, show, tmp_path):
 
 
 def test_a_page_that_fails_late_loses_no_figures(chartless, show, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "check_writable", lambda path: path.write_text("made meanwhile"))
+    monkeypatch.setattr(saved, "check_writable", lambda path: path.write_text("made meanwhile"))
     code, out, err = show(chartless, "--json", "-o", "page")
     assert (code, json.loads(out)) == (2, chartless) and "not a report's page" in err
     assert (tmp_path / "page").read_text() == "made meanwhile"

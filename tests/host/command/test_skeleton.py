@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from xts_aesni import cli, drivers, output, signals, system
+from xts_aesni import cli, output, signals, system
 from xts_aesni.errors import Error, Exit
+from xts_aesni.kernel import drivers
 from xts_aesni.verbs import compare
 
 SCRIPTS = Path(__file__).resolve().parents[3] / "scripts"

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.samples import NIST, acvp, command, shared, write, xts, xtsvs
-from xts_aesni import afalg, drivers
+from xts_aesni.kernel import afalg, drivers
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from xts_aesni.dmcrypt import btf, comparison, mapper, probe
-from xts_aesni.dmcrypt.volumes import Segment, Volume
+from xts_aesni.kernel import btf, mapper
+from xts_aesni.volumes import Segment, Volume, crosscheck, probe
 
 KEY = "5a" * 64
 AEAD = "capi:authenc(hmac(sha256),xts(aes))-random"
@@ -135,8 +135,8 @@ def test_the_probes_answer_must_be_whole():
 
 @pytest.mark.parametrize("sectors", [1, 128, 129, 1000, 1 << 35])
 def test_samples_cover_both_ends_and_never_overlap(sectors):
-    whole = comparison.extents(volume(crypt(start=8, length=sectors)))
-    pieces = comparison.samples(whole, 50)
+    whole = crosscheck.extents(volume(crypt(start=8, length=sectors)))
+    pieces = crosscheck.samples(whole, 50)
     ends = [piece.offset + piece.size for piece in pieces]
     assert (pieces[0].offset, ends[-1]) == (8 * 512, (8 + sectors) * 512)
     assert all(end <= piece.offset for end, piece in zip(ends, pieces[1:], strict=False))

@@ -4,7 +4,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import afalg, output
+from .. import output
+from ..kernel import afalg
 from .case import Case
 
 

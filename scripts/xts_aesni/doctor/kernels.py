@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import system
-from ..drivers import MODULE
 from ..errors import Error
+from ..kernel.drivers import MODULE
 from . import Check, Result
 
 MODULES = Path("/lib/modules")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from .. import output
 from ..arguments import integer
 from ..errors import Error
-from . import luks
+from . import cryptsetup
 
 TRIES = 3
 KEY_FILE_LIMIT = 8 << 20  # cryptsetup's
@@ -48,7 +48,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--key-slot",
         type=integer(0, 31),
-        default=luks.ANY,
+        default=cryptsetup.ANY,
         metavar="N",
         help="try passphrases and key files on this slot alone",
     )
@@ -70,14 +70,14 @@ class Passphrases:
             if not os.path.exists(path):
                 raise Error(f"there is no header at {path}: check --header")
         self.slot: int = args.key_slot
-        self.token: int = luks.ANY if args.token_id is None else args.token_id
+        self.token: int = cryptsetup.ANY if args.token_id is None else args.token_id
         self.token_only: bool = args.token_only or args.token_id is not None
         self.files = [
             read_key(path, args.keyfile_offset, args.keyfile_size) for path in args.key_file
         ]
         self.known: list[bytes] = []
 
-    def unlock(self, header: luks.Header, volume: str) -> None:
+    def unlock(self, header: cryptsetup.Header, volume: str) -> None:
         if self.files:
             # cryptsetup takes every byte.  But an editor ends a typed passphrase with a new line.
             keys = dict.fromkeys([*self.files, *(key.rstrip(b"\r\n") for key in self.files)])
@@ -98,15 +98,16 @@ class Passphrases:
             problem = "wrong passphrase: run this again, or pass --key-file"
         raise Error(problem)
 
-    def _fits(self, header: luks.Header, passphrase: bytes) -> bool:
+    def _fits(self, header: cryptsetup.Header, passphrase: bytes) -> bool:
         status = header.try_passphrase(passphrase, self.slot)
         if status == -errno.ENOENT:
             raise Error("it has no such key slot: list them with `cryptsetup luksDump`")
         if status < 0 and status != -errno.EPERM:
-            raise Error(f"cannot unlock it ({luks.complaint(status)}): see `cryptsetup luksDump`")
+            cause = cryptsetup.complaint(status)
+            raise Error(f"cannot unlock it ({cause}): see `cryptsetup luksDump`")
         return status >= 0
 
-    def _by_token(self, header: luks.Header, volume: str) -> bool:
+    def _by_token(self, header: cryptsetup.Header, volume: str) -> bool:
         status = header.try_token(self.token)
         if status == -errno.ENOANO:
             # One try only: a token locks itself after a few wrong PINs.

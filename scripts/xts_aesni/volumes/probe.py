@@ -17,10 +17,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import drivers
-from . import btf, volumes
-from .libc import Call, syscall
-from .volumes import Volume
+from .. import volumes
+from ..kernel import btf, drivers
+from ..kernel.libc import Call, syscall
+from . import Volume
 
 BTF = Path("/sys/kernel/btf")
 EVENT = "xts_aesni/volume"

@@ -4,7 +4,7 @@
 import socket
 import struct
 
-from .. import drivers, netlink
+from . import drivers, netlink
 
 CRYPTO_MSG_GETALG = 0x13
 CRYPTO_ALG_ALLOCATES_MEMORY = 0x10000

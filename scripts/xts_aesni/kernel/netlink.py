@@ -6,7 +6,7 @@ import os
 import socket
 import struct
 
-from .errors import Error
+from ..errors import Error
 
 NETLINK_CRYPTO = 21
 CRYPTO_MSG_NEWALG = 0x10

@@ -6,8 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import system
-from ..dmcrypt import volumes
+from .. import system, volumes
 from ..errors import Error
 from . import Check, Result, read
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import drivers
-from ..dmcrypt import default
-from ..drivers import MODULE
+from ..kernel import default, drivers
+from ..kernel.drivers import MODULE
 from . import Check, Result, read
 
 FIPS = Path("/proc/sys/crypto/fips_enabled")

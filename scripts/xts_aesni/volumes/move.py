@@ -5,11 +5,11 @@ So every flag stays, even one that we have never heard of.  `cryptsetup refresh`
 from the header instead, and suspends an --integrity volume in a step that a kill can outlast.
 """
 
-from .. import drivers, signals
+from .. import signals
 from ..errors import Error, Exit
-from . import keys, mapper, twin
-from .passphrases import Passphrases
-from .volumes import Volume
+from ..kernel import drivers, mapper
+from ..luks.passphrases import Passphrases
+from . import Volume, keys, twin
 
 
 def move(volume: Volume, driver: str, passphrases: Passphrases) -> None:

@@ -8,12 +8,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from . import drivers, signals, system
-from .errors import Error, Exit, Unavailable
+from .. import signals, system
+from ..errors import Error, Exit, Unavailable
+from ..kernel import drivers
 
 MODULE = "xts_aesni_bench"
 DEVICE = Path("/dev") / MODULE
-SOURCE = Path(__file__).resolve().parents[2] / "bench" / "module"
+SOURCE = Path(__file__).resolve().parents[3] / "bench" / "module"
 MAX_ROUNDS = 1000
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .. import system
 from ..errors import Error
-from . import mapper
+from ..kernel import mapper
 
 # cryptsetup's mark on a short-lived mapping, which LVM and udev know to pass over.
 TEMPORARY = "CRYPT-TEMP-"

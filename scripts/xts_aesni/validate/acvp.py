@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
-from .. import afalg
 from ..errors import Error
+from ..kernel import afalg
 from .case import Case, Field, VectorFile
 
 Object = dict[str, Any]

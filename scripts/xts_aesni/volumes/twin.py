@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from .. import drivers, signals
-from . import mapper, volumes
+from .. import signals, volumes
+from ..kernel import drivers, mapper
 
 PREFIX = "xts-aesni-twin-"
 BLOCK = 4096  # a multiple of every sector size

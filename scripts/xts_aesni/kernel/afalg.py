@@ -6,8 +6,8 @@ import socket
 from contextlib import nullcontext
 from typing import Self
 
+from ..errors import Error
 from . import drivers
-from .errors import Error
 
 # A data unit must reach the driver as one request, so it must fit the socket's buffers.
 MAX_UNIT = 64 * 1024

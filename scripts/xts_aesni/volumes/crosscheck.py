@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from . import mapper, snapshot, twin
-from .volumes import Segment, Volume
+from ..kernel import mapper
+from . import Segment, Volume, snapshot, twin
 
 SAMPLE = 64 << 10
 REREADS = 32

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple, TypedDict
 
-from . import output
+from .. import output
 
 
 class Case(NamedTuple):

@@ -4,8 +4,9 @@
 import re
 import socket
 
-from . import drivers, system
-from .errors import Error, Unavailable
+from .. import system
+from ..errors import Error, Unavailable
+from ..kernel import drivers
 
 REQUEST_BYTES = 65536
 PROBES = 3

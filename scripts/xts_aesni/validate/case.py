@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from .. import afalg
 from ..errors import Error
+from ..kernel import afalg
 
 MAX_BITS = 128 << 20  # IEEE 1619 and SP 800-38E allow 2^20 blocks
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
+from .. import volumes
 from ..errors import Error, Exit
-from . import volumes
-from .libc import Call, syscall
+from ..kernel.libc import Call, syscall
 
 ANY = -1  # key slot or token
 CRYPT_ACTIVATE_KEYRING_KEY = 1 << 11

@@ -7,8 +7,8 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import afalg
 from ..errors import Error
+from ..kernel import afalg
 from .case import Case, Field, VectorFile
 
 NAMES = ("COUNT", "DataUnitLen", "Key", "i", "DataUnitSeqNumber", "PT", "CT")

@@ -5,11 +5,13 @@ import errno
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from .. import volumes
 from ..errors import Error, Exit
-from . import luks, mapper, twin, volumes
-from .libc import Call, syscall
-from .passphrases import Passphrases
-from .volumes import Segment, Volume
+from ..kernel import mapper
+from ..kernel.libc import Call, syscall
+from ..luks import cryptsetup
+from ..luks.passphrases import Passphrases
+from . import Segment, Volume, twin
 
 MCL_CURRENT_AND_FUTURE = 3
 PLACES = 16  # where a key is tried, in each segment
@@ -36,7 +38,7 @@ def available(volume: Volume, passphrases: Passphrases) -> Iterator[None]:
     by_name = [segment for segment in volume.segments if segment.in_keyring]
     with ExitStack() as stack:
         if by_name and volume.format == "LUKS2":
-            header = stack.enter_context(luks.header(volume.name, passphrases.headers))
+            header = stack.enter_context(cryptsetup.header(volume.name, passphrases.headers))
             passphrases.unlock(header, volume.name)
         require_unchanged(volume)
         if by_name:

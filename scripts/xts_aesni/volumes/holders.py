@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .. import drivers
-from . import mapper, probe, volumes
+from .. import volumes
+from ..kernel import drivers, mapper
+from . import probe
 
 MODULE = Path("/sys/module") / drivers.MODULE
 FS_IOC_GET_ENCRYPTION_POLICY = 0x400C6615

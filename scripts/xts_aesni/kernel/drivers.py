@@ -15,8 +15,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from . import netlink, output, signals, system
-from .errors import Error
+from .. import output, signals, system
+from ..errors import Error
+from . import netlink
 
 XTS = "xts(aes)"
 MODULE = "xts_aesni"

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""LUKS headers, and the one way to unlock them."""
