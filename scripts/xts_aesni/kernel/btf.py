@@ -1,21 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Offsets of structure members, from the running kernel's type information (linux/btf.h)."""
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Collection, Iterator
+from enum import IntEnum
 
 HEADER = struct.Struct("<HBxIIIII")  # magic, version, own length; where types, then names, lie
 MAGIC = 0xEB9F
-STRUCT = 4
 
-# The 32-bit words that follow a type's first three, by kind: (so many, and so many per item).
-TAIL = {
-    **dict.fromkeys((2, 7, 8, 9, 10, 11, 12, 16, 18), (0, 0)),
-    **dict.fromkeys((1, 14, 17), (1, 0)),  # integer, variable, declaration tag
-    3: (3, 0),  # array
-    **dict.fromkeys((6, 13), (0, 2)),  # enum, prototype
-    **dict.fromkeys((STRUCT, 5, 15, 19), (0, 3)),  # union, section, 64-bit enum
+Kind = IntEnum(
+    "Kind",
+    "INT PTR ARRAY STRUCT UNION ENUM FWD TYPEDEF VOLATILE CONST RESTRICT FUNC FUNC_PROTO VAR "
+    "DATASEC FLOAT DECL_TAG TYPE_TAG ENUM64",
+)
+
+# A type is three 32-bit words: its name, its kind with a count of items, and its size.  Some kinds
+# have more words after those, either once or for each item.
+TYPE_WORDS = MEMBER_WORDS = 3
+WORDS_ONCE = {Kind.INT: 1, Kind.ARRAY: 3, Kind.VAR: 1, Kind.DECL_TAG: 1}
+WORDS_PER_ITEM = {
+    Kind.STRUCT: MEMBER_WORDS,
+    Kind.UNION: MEMBER_WORDS,
+    Kind.ENUM: 2,
+    Kind.FUNC_PROTO: 2,
+    Kind.DATASEC: 3,
+    Kind.ENUM64: 3,
 }
+KINDS = {kind.value: kind for kind in Kind}
+KIND_SHIFT, KIND_MASK, ITEMS_MASK = 24, 0x7F, 0xFFFFFF
+BIT_OFFSET_MASK = 0xFFFFFF  # above it is a bit field's width
 
 Layouts = dict[str, dict[str, int]]
 
@@ -32,9 +47,7 @@ def layouts(wanted: Collection[str], kernel: bytes, module: bytes | None = None)
         for types, _ in reversed(sections):
             for name, members in _structures(types):
                 if (text := _name(names, name)) in wanted and text not in found:
-                    pairs = zip(members[::3], members[2::3], strict=True)
-                    # The top byte of an offset is a bit field's width.
-                    found[text] = {_name(names, n): (bits & 0xFFFFFF) // 8 for n, bits in pairs}
+                    found[text] = _offsets(names, members)
                     if len(found) == len(wanted):
                         return found
     except (struct.error, LookupError, TypeError) as error:
@@ -53,13 +66,19 @@ def _sections(data: bytes) -> tuple[memoryview, bytes]:
 def _structures(words: memoryview) -> Iterator[tuple[int, memoryview]]:
     at, end = 0, len(words)
     while at < end:
-        info = words[at + 1]
-        kind = info >> 24 & 0x7F
-        fixed, each = TAIL[kind]
-        following = at + 3 + fixed + each * (info & 0xFFFFFF)
-        if kind == STRUCT:
-            yield words[at], words[at + 3 : following]
-        at = following
+        name, info = words[at], words[at + 1]
+        kind, items = KINDS[info >> KIND_SHIFT & KIND_MASK], info & ITEMS_MASK
+        start = at + TYPE_WORDS
+        at = start + WORDS_ONCE.get(kind, 0) + WORDS_PER_ITEM.get(kind, 0) * items
+        if kind is Kind.STRUCT:
+            yield name, words[start:at]
+
+
+def _offsets(names: bytes, members: memoryview) -> dict[str, int]:
+    return {
+        _name(names, name): (bits & BIT_OFFSET_MASK) // 8
+        for name, _type, bits in struct.iter_unpack("<3I", members)
+    }
 
 
 def _name(names: bytes, at: int) -> str:
