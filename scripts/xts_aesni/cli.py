@@ -51,7 +51,7 @@ def dispatch(argv: list[str]) -> int:
         build_parser().print_help(sys.stderr)
         return Exit.ERROR
     args = build_parser(argv[0]).parse_args(argv)
-    drivers.mend()
+    drivers.restore_after_kill()
     code = int(args.run_verb(args))
     sys.stdout.flush()  # a full disk is an error too
     return code

@@ -86,9 +86,9 @@ class Xts:
         """Linux 7.3 refuses drivers' names.  So ask for xts(aes) while this driver is on top."""
         first = drivers.registered()[0].name == self.driver
         with nullcontext() if first else drivers.on_top(self.driver):
-            users = drivers.named(self.driver).refcount
+            before = drivers.registered()
             # AF_ALG passes over some kinds of driver, so see that this one gained a user.
-            return self._bind(drivers.XTS) and drivers.named(self.driver).refcount > users
+            return self._bind(drivers.XTS) and self.driver in drivers.gained_users(before)
 
     def _end_requests(self) -> None:
         if self._requests:

@@ -6,12 +6,15 @@ writes the old value to a journal.  SIGKILL frees the lock and leaves the journa
 next command restores the priority.  A reboot clears both the journal and the priorities.
 """
 
+from __future__ import annotations
+
 import fcntl
 import json
 import os
+import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +25,12 @@ from . import netlink
 XTS = "xts(aes)"
 MODULE = "xts_aesni"
 SELF_TEST_SECONDS = 60
+HIGHEST_PRIORITY = 2**31 - 1
+
+# The kernel's drivers that run on the CPU.  Their module says nothing: aesni_intel may be built
+# in, and from Linux 7.4 the fast code is behind xts-aes-lib.
+STOCK = re.compile(r"(xts-|xts\(ecb[-(])aes-(aesni|vaes|lib|generic|fixed-time)\b")
+STOCK_IN_SOFTWARE = ("xts-aes-lib", "xts(ecb(aes-generic))")
 
 PROC_CRYPTO = Path("/proc/crypto")
 STATE = Path("/run/xts-aesni")
@@ -40,6 +49,11 @@ class Driver(NamedTuple):
     @property
     def ours(self) -> bool:
         return self.module == MODULE
+
+    @property
+    def stock(self) -> bool:
+        """An offload engine is not what we replace, however high it ranks."""
+        return bool(STOCK.match(self.name))
 
 
 def _entries(algorithm: str | None) -> list[dict[str, str]]:
@@ -81,7 +95,7 @@ def named(name: str) -> Driver:
 
 def ours() -> Driver:
     """Our best path."""
-    for driver in registered():
+    for driver in _settled():
         if driver.ours:
             return driver
     raise Error(
@@ -91,17 +105,29 @@ def ours() -> Driver:
 
 
 def stock() -> Driver:
-    """The kernel's own best driver for this CPU.  Loads aesni_intel if nothing has."""
-    if not any(driver.module == "aesni_intel" for driver in registered()):
+    """The kernel's own best driver for this CPU.  Loads it if nothing has."""
+    if not any(driver.name.startswith("xts-aes-aesni") for driver in registered()):
         system.run("modprobe", "aesni_intel", check=False)
-    if all(driver.ours for driver in registered()):
-        # The kernel builds this only when it has no other, and it has had ours.
-        netlink.instantiate("xts(ecb(aes-generic))")
-    others = [driver for driver in registered() if not driver.ours]
-    if not others:
-        raise Error(f"the kernel has no {XTS} driver of its own: run `sudo modprobe aesni_intel`")
-    # An offload engine may rank higher, but it is not what we replace.
-    return next((driver for driver in others if driver.module == "aesni_intel"), others[0])
+    for name in STOCK_IN_SOFTWARE:
+        # The kernel brings these in only when it has no other driver, and it has had ours.
+        if not any(driver.stock for driver in registered()):
+            netlink.instantiate(name)
+    for driver in _settled():
+        if driver.stock:
+            return driver
+    raise Error(f"the kernel has no {XTS} driver of its own: run `sudo modprobe aesni_intel`")
+
+
+def _settled() -> list[Driver]:
+    """The drivers in their usual order, not while another command has raised one."""
+    with exclusive() if os.geteuid() == 0 else nullcontext():
+        return registered()
+
+
+def gained_users(before: Sequence[Driver]) -> list[str]:
+    """Which of these drivers have more users now than when they were looked up."""
+    now = {driver.name: driver.refcount for driver in registered()}
+    return [driver.name for driver in before if now.get(driver.name, 0) > driver.refcount]
 
 
 @contextmanager
@@ -122,7 +148,7 @@ def exclusive() -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             _locked = True
-            _restore_after_kill()
+            _restore_and_say()
             yield
         finally:
             _locked = False
@@ -138,7 +164,7 @@ def on_top(name: str) -> Iterator[Driver]:
         best = registered()[0]
         try:
             if best.name != name:
-                _raise(driver, best.priority + 1)
+                _raise(driver, min(best.priority + 1, HIGHEST_PRIORITY))
             yield driver
         finally:
             _restore()
@@ -153,7 +179,7 @@ def evict_instances() -> None:
         netlink.update(driver.name)
 
 
-def mend() -> None:
+def restore_after_kill() -> None:
     """Restore a priority that a killed command left raised.  Never waits."""
     if os.geteuid() != 0 or not os.path.exists(JOURNAL):
         return
@@ -162,32 +188,38 @@ def mend() -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return  # the journal's writer is alive
-        _restore_after_kill()
+        _restore_and_say()
 
 
 def _raise(driver: Driver, priority: int) -> None:
+    # Nothing can outrank a driver at the highest priority, so that one steps down.
+    changes = {rival: priority - 1 for rival in registered() if rival.priority >= priority}
+    changes[driver] = priority
+    entries = [{"driver": d.name, "was": d.priority, "now": now} for d, now in changes.items()]
     draft = JOURNAL.with_suffix(".new")
-    draft.write_text(json.dumps({"driver": driver.name, "was": driver.priority, "now": priority}))
+    draft.write_text("\n".join(map(json.dumps, entries)))
     draft.replace(JOURNAL)
-    netlink.update(driver.name, priority)
+    for changed, now in changes.items():
+        netlink.update(changed.name, now)
     if registered()[0].name != driver.name:
         raise Error(f"{driver.name} did not come out on top: is something else setting priorities?")
 
 
-def _restore() -> str | None:
-    """Undo the journal's change.  Returns the driver's name, if there was anything to undo."""
+def _restore() -> list[str]:
+    """Undo the journal's changes.  Returns the drivers that had any to undo."""
     with signals.uninterrupted():
         if not JOURNAL.exists():
-            return None
-        entry = json.loads(JOURNAL.read_text())
+            return []
+        priorities = {driver.name: driver.priority for driver in registered()}
+        entries = map(json.loads, JOURNAL.read_text().splitlines())
         # Any other priority is not our doing: the module was reloaded, say.
-        raised = any((d.name, d.priority) == (entry["driver"], entry["now"]) for d in registered())
-        if raised:
+        changed = [entry for entry in entries if priorities.get(entry["driver"]) == entry["now"]]
+        for entry in changed:
             netlink.update(entry["driver"], entry["was"])
         JOURNAL.unlink()
-        return entry["driver"] if raised else None
+        return [entry["driver"] for entry in changed]
 
 
-def _restore_after_kill() -> None:
-    if name := _restore():
-        output.note(f"restored the priority of {name}, which a killed command had left raised")
+def _restore_and_say() -> None:
+    for name in _restore():
+        output.note(f"restored the priority of {name}, which a killed command had changed")

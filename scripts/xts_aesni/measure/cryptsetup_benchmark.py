@@ -58,9 +58,9 @@ def _bind() -> socket.socket:
 def _confirm_winner(driver: str) -> None:
     """See whose count of users rises.  Others' opening and closing can hide that, so retry."""
     for _ in range(PROBES):
-        before = {d.name: d.refcount for d in drivers.registered()}
+        before = drivers.registered()
         with _bind():
-            risen = [d.name for d in drivers.registered() if d.refcount > before.get(d.name, 0)]
+            risen = drivers.gained_users(before)
         if risen == [driver]:
             return
     winner = " or ".join(risen) or "another driver"

@@ -91,7 +91,7 @@ def _map_all(disk: int, report: Report, stack: ExitStack) -> dict[str, int]:
             with drivers.on_top(report["drivers"][setup.cipher]) as driver:
                 mapping = scratch.encrypted(disk, name, "aes-xts-plain64", options)
                 devices[name] = stack.enter_context(mapping)
-                if drivers.named(driver.name).refcount <= driver.refcount:
+                if driver.name not in drivers.gained_users([driver]):
                     raise Error(f"dm-crypt did not take {driver.name}: use --only cipher")
     return devices
 

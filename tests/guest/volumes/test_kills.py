@@ -68,7 +68,7 @@ def test_sigkill_after_every_step_of_a_switch(lab, command):
         # No temporary mapping keeps the key.
         wait_for(lambda: [n for n in mapper.names() if volumes.read(n)] == ["data"])
         # Start each run from the same state, so that no step is passed over.
-        drivers.mend()
+        drivers.restore_after_kill()
         assert priorities() == before
         mapper.clear("data")
         for name in set(mapper.names()) - {"data"}:

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """drivers.py, on a stand-in for /proc/crypto and netlink."""
 
+import ctypes
 import fcntl
 import os
+import threading
 
 import pytest
 
+from xts_aesni import system
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers, netlink
 
@@ -31,14 +34,17 @@ def ranks(tmp_path, monkeypatch):
     ranks = {"xts-aes-aesni": 401, "xts_aesni_avx": 1000, "qat_aes_xts": 4001}
 
     def update(name, priority):
+        priority = ctypes.c_int(priority).value  # as the kernel stores it
         ranks[name] = priority
-        rows = [(name, MODULES[name], ranks[name], "passed", "no", "skcipher") for name in ranks]
+        rows = [(n, MODULES.get(n, "kernel"), ranks[n], "passed", "no", "skcipher") for n in ranks]
         drivers.PROC_CRYPTO.write_text("".join(ENTRY.format(*row) for row in UNUSABLE + rows))
 
     monkeypatch.setattr(drivers, "PROC_CRYPTO", tmp_path / "crypto")
     monkeypatch.setattr(drivers, "STATE", tmp_path / "state")
     monkeypatch.setattr(drivers, "JOURNAL", tmp_path / "state/priority.json")
     monkeypatch.setattr(netlink, "update", update)
+    monkeypatch.setattr(netlink, "instantiate", lambda name: None)
+    monkeypatch.setattr(system, "run", lambda *_, check: None)
     monkeypatch.setattr(os, "geteuid", lambda: 0)
     update("xts_aesni_avx", 1000)
     return ranks
@@ -89,20 +95,70 @@ def test_losing_anyway_is_an_error(ranks, monkeypatch):
         pass
 
 
-def test_kill_is_mended(ranks, killed, capsys):
-    drivers.mend()
+def test_the_next_command_restores_it_after_a_kill(ranks, killed, capsys):
+    drivers.restore_after_kill()
     assert ranks["xts-aes-aesni"] == 401 and not drivers.JOURNAL.exists()
     assert "restored the priority of xts-aes-aesni" in capsys.readouterr().err
 
 
 def test_priority_set_since_the_kill_stays(ranks, killed):
     netlink.update("xts-aes-aesni", 77)
-    drivers.mend()
+    drivers.restore_after_kill()
     assert ranks["xts-aes-aesni"] == 77 and not drivers.JOURNAL.exists()
 
 
 def test_a_living_command_is_left_alone(ranks, killed):
     with (drivers.STATE / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        drivers.mend()
+        drivers.restore_after_kill()
     assert ranks["xts-aes-aesni"] == 4002 and drivers.JOURNAL.exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["xts-aes-lib", "xts-aes-vaes-avx10_512", "xts(ecb(aes-generic))", "xts(ecb-aes-aesni)"]
+)
+def test_stock_need_not_be_in_aesni_intel(ranks, name):
+    del ranks["xts-aes-aesni"]
+    netlink.update(name, 500)
+    assert drivers.stock().name == name
+
+
+@pytest.mark.parametrize("name", ["xts-aes-ccp", "cavium-xts-aes", "xts(ecb-aes-padlock)"])
+def test_an_offload_engine_is_never_stock(ranks, name):
+    del ranks["xts-aes-aesni"]
+    netlink.update(name, 500)
+    with pytest.raises(Error, match="no xts.aes. driver of its own"):
+        drivers.stock()
+
+
+@pytest.mark.parametrize("highest", [["xts_aesni_avx"], ["xts-aes-aesni", "xts_aesni_avx"]])
+@pytest.mark.parametrize("name", MODULES)
+def test_the_highest_priority_can_be_beaten_and_comes_back(ranks, name, highest):
+    for driver in highest:
+        netlink.update(driver, 2147483647)
+    before = dict(ranks)
+    with drivers.on_top(name):
+        assert drivers.registered()[0].name == name
+    assert ranks == before
+
+
+def test_the_best_driver_is_chosen_after_another_command_has_finished(ranks):
+    drivers.STATE.mkdir()
+    lock = (drivers.STATE / "lock").open("w")
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    netlink.update("xts-aes-lib", 5000)
+
+    def finish():
+        netlink.update("xts-aes-lib", 110)
+        lock.close()
+
+    threading.Timer(0.1, finish).start()
+    assert drivers.stock().name == "xts-aes-aesni"
+
+
+def test_gained_users(ranks):
+    before = drivers.registered()
+    assert drivers.gained_users(before) == []
+    first, _, rest = drivers.PROC_CRYPTO.read_text().rpartition("refcnt       : 1")
+    drivers.PROC_CRYPTO.write_text(f"{first}refcnt       : 2{rest}")
+    assert drivers.gained_users(before) == ["qat_aes_xts"]

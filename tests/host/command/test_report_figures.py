@@ -76,7 +76,7 @@ def report():
 def show(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signals, "install", lambda: None)
-    monkeypatch.setattr(drivers, "mend", lambda: None)
+    monkeypatch.setattr(drivers, "restore_after_kill", lambda: None)
 
     def run(saved, *options):
         data = saved if isinstance(saved, bytes) else json.dumps(saved).encode()

@@ -21,7 +21,7 @@ VERBS = sorted(path.stem for path in (SCRIPTS / "xts_aesni/verbs").glob("[a-z]*.
 
 @pytest.fixture(autouse=True)
 def own_signals(monkeypatch):
-    monkeypatch.setattr(drivers, "mend", lambda: None)
+    monkeypatch.setattr(drivers, "restore_after_kill", lambda: None)
     before = {number: signal.getsignal(number) for number in signals.STOPS}
     for number in before:
         signal.signal(number, signal.SIG_DFL)
