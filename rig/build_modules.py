@@ -18,4 +18,4 @@ def main() -> int:
     return 0
 
 
-launch(main, "build-modules")
+launch(main, "scripts/build-modules")

@@ -47,10 +47,10 @@ def enter_toolbox(sets: Iterable[str]) -> None:
 def launch(main: Callable[[], int], door: str = "") -> NoReturn:
     """Run a script's main function, letting it clean up when it is told to stop.
 
-    door is the file in scripts/ by which it was started.
+    door is the script by which it was started.
     """
     if door:
-        sys.argv[0] = str(SCRIPTS / door)
+        sys.argv[0] = str(TOP / door)
     name = Path(sys.argv[0]).name
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -63,4 +63,4 @@ def main() -> int:
     return int(failed > 0)
 
 
-launch(main, "lint")
+launch(main, "scripts/lint")

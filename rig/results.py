@@ -2,9 +2,8 @@
 """Count the tests in a suite's output."""
 
 import re
-from dataclasses import dataclass
-
-SKIP_STATUS = 77
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -12,6 +11,16 @@ class Tally:
     passed: int = 0
     failed: int = 0
     skipped: int = 0
+    # The line that explains each skip.
+    reasons: list[str] = field(default_factory=list, compare=False)
+
+    def fail_skips(self, expected: Sequence[str]) -> list[str]:
+        """Count as failed, and return, each skip whose reason has none of these phrases."""
+        reasons = self.reasons + ["no reason given"] * (self.skipped - len(self.reasons))
+        others = [line for line in reasons if not any(phrase in line for phrase in expected)]
+        self.skipped -= len(others)
+        self.failed += len(others)
+        return others
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -77,6 +86,7 @@ def tap(output: str) -> Tally:
         elif not any(each.seen for each in inner):
             if re.search(r"#\s*skip", line[match.end() :], re.IGNORECASE):
                 tally.skipped += 1
+                tally.reasons.append(line.strip())
             else:
                 tally.passed += 1
     close(-1)
@@ -93,6 +103,8 @@ def pytest(output: str) -> Tally:
             counts.get("failed", 0) + counts.get("error", 0),
             counts.get("skipped", 0) + counts.get("xfailed", 0),
         )
+    for times, line in re.findall(r"^(?:SKIPPED \[(\d+)\]|XFAIL) (.*)", output, re.MULTILINE):
+        tally.reasons += [line] * int(times or 1)
     return tally
 
 
@@ -103,8 +115,7 @@ FORMATS = [*PARSERS, "exit"]
 def count(form: str, output: str, status: int) -> Tally:
     """A suite's tally.  One that ran no test, or exited with an error, has failed."""
     if form == "exit":
-        skipped = status == SKIP_STATUS
-        return Tally(int(status == 0), int(status != 0 and not skipped), int(skipped))
+        return Tally(int(status == 0), int(status != 0))
     tally = PARSERS[form](output)
     if status or tally == Tally():
         tally.failed = max(tally.failed, 1)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Run the suites of tests/suites/, up to TIER.  Their output goes to build/logs/."""
+"""Run the suites up to TIER.  Their output goes to build/logs/."""
 
 import argparse
 import os
@@ -32,13 +32,13 @@ def toolbox(sets: list[str]) -> list[str]:
     return [str(SCRIPTS / "toolbox"), ",".join(sets) or "base"]
 
 
-def start(suite: Suite) -> Job:
+def start(suite: Suite, tier: str) -> Job:
     log = BUILD / "logs" / f"{suite.name}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [
         *("timeout", "--verbose", "--kill-after=30", str(max(MIN_TIMEOUT, 10 * suite.seconds))),
         *([] if suite.host else toolbox(suite.sets)),
-        *("bash", "-e", "-o", "pipefail", "-c", suite.command),
+        *("bash", "-e", "-o", "pipefail", "-c", f"tier={tier}\n{suite.command}"),
     ]
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -55,26 +55,29 @@ def start(suite: Suite) -> Job:
 def finish(job: Job, cpu_seconds: float) -> Tally:
     output = job.log.read_text(errors="replace")
     tally = results.count(job.suite.format, output, job.process.returncode)
+    unexpected = tally.fail_skips(job.suite.skips)
     verdict = "FAIL" if tally.failed else "pass" if tally.passed else "skip"
     seconds = time.monotonic() - job.started
-    print(f"{verdict}  {job.suite.name:28} {seconds:4.0f} s {cpu_seconds:4.0f} s CPU  ({tally})")
+    print(f"{verdict}  {job.suite.name:34} {seconds:4.0f} s {cpu_seconds:4.0f} s CPU  ({tally})")
     if tally.failed:
         lines = output.splitlines()
         earlier = [line for line in lines[:-EXCERPT_LINES] if "not ok" in line]
         for line in earlier[:EXCERPT_LINES] + lines[-EXCERPT_LINES:]:
             print(f"    | {line}")
+        for line in unexpected:
+            print(f"    unexpected skip: {line}")
         print(f"    exit status {job.process.returncode}; see {job.log.relative_to(TOP)}")
     print(end="", flush=True)
     return tally
 
 
-def run_all(waiting: list[Suite], width: int) -> Tally:
+def run_all(waiting: list[Suite], tier: str, width: int) -> Tally:
     total = Tally()
     jobs: dict[int, Job] = {}
     try:
         while waiting or jobs:
             while waiting and len(jobs) < width:
-                job = start(waiting.pop(0))
+                job = start(waiting.pop(0), tier)
                 jobs[job.process.pid] = job
             pid, status, usage = os.wait4(-1, 0)
             job = jobs.pop(pid)
@@ -97,17 +100,17 @@ def main() -> int:
     if args.jobs < 1:
         parser.error("--jobs must be at least 1")
 
-    chosen = suites.select(suites.load(TOP / "tests/suites"), args.tier, args.names)
+    chosen = suites.select(suites.load(TOP, args.tier), args.names)
     if args.list:
         for suite in sorted(chosen, key=lambda suite: suite.name):
-            print(f"{suite.name:28} {suite.tier:6} {suite.seconds:5.0f} s")
+            print(f"{suite.name:34} {suite.tier:6} {suite.seconds:5.0f} s")
         return 0
     # Fetch first, so that nothing is unpacked under a running suite.
     run(*toolbox(sorted({name for suite in chosen for name in suite.sets})), "true")
     print(f"Running {len(chosen)} suites, {args.jobs} at a time", flush=True)
-    total = run_all(chosen, args.jobs)
+    total = run_all(chosen, args.tier, args.jobs)
     print(total)
     return int(total.failed > 0)
 
 
-launch(main, "run-tests")
+launch(main, "scripts/run-tests")

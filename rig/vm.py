@@ -136,4 +136,4 @@ def main() -> int:
     return judge(console.decode(errors="replace"), args.expect, timed_out)
 
 
-launch(main, "vm")
+launch(main, "scripts/vm")

@@ -11,14 +11,10 @@ TREE := $(abspath ../build/selftests)
 OUTPUT := $(TREE)/$(COLLECTION)
 building_out_of_srctree := 1
 
-# For any machine.
-TEST_PROGS := load.sh af_alg.sh luks.sh routes.sh foreign.sh vector_registers.sh
-# These skip outside a throwaway guest.  fscrypt can pin the module, so it is last.
-TEST_PROGS += no_stock.sh mitigations.sh wrong_path.sh key_wipe.sh no_allocation.sh
-TEST_PROGS += allocation_failure.sh reload.sh hotplug.sh fio.sh fips.sh no_aesni.sh fscrypt.sh
-
-TEST_FILES := lib.sh volume.sh
-TEST_GEN_FILES := through af_alg vector_registers key_search memory_hog reload fail_nth
+# A script with no #! line is a library.
+TEST_PROGS := $(shell grep -l '^.!/bin/' *.sh)
+TEST_FILES := $(filter-out $(TEST_PROGS),$(wildcard *.sh))
+TEST_GEN_FILES := $(basename $(notdir $(shell grep -l '^int main' helpers/*.c)))
 
 # Static, so that programs built in the toolbox run on any host.
 CFLAGS += -O2 -Wall -Wextra -I$(KSFT)

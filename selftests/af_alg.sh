@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Every path against stock through AF_ALG, whose requests have many entries.
+#
+# vm test: 6.1 6.12 7.3
+# vm full: 6.12-rt
 
 # shellcheck source=selftests/lib.sh
 . ./lib.sh

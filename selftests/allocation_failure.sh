@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Fail allocations in turn, while registering and while setting up a transform.
+#
+# vm full: kunit --memory 320 --timeout 1200 --append cryptomgr.noextratests=1
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

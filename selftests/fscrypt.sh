@@ -4,6 +4,9 @@
 # An encrypted ext4 directory.  Where fscrypt goes through blk-crypto, the
 # kernel keeps its transforms until it reboots.  So this test pins the module,
 # and stock reads the file's blocks through dm-crypt instead.
+#
+# vm test: 7.3 --alone
+# vm full: 6.1 6.12 --alone
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

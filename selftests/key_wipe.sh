@@ -4,6 +4,9 @@
 # None of a volume's expanded round keys is left in the guest's memory once the
 # volume is suspended or closed.  The test itself holds the raw key, so that is
 # not searched for.  KUnit checks the prepared tweaks.
+#
+# vm test: 7.3
+# vm full: 6.1 6.12
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

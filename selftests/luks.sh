@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # A file system on LUKS, written with our driver and read with stock, and the reverse.
+#
+# vm test: 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

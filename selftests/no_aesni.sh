@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # A CPU without AES-NI gets a clean refusal, and its volumes open as before.
+#
+# vm test: 6.1 --cpu qemu64 --expect none
+# vm full: 6.12 7.3 --cpu qemu64 --expect none
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The module needs nothing from aesni_intel.
+#
+# vm test: 6.1
+# vm full: 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

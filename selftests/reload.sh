@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Load and unload the module while transforms come and go.
+#
+# vm test: 7.3
+# vm full: 6.1 6.12
 
 # shellcheck source=selftests/lib.sh
 . ./lib.sh

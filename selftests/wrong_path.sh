@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # A path that computes wrongly must keep the module out, and be named for it.
+#
+# vm test: 7.3 -- decryption
+# vm full: 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -6,18 +6,18 @@ import os
 
 import pytest
 
-from support.guest import in_guest, sh
+from support.guest import sh
 from xts_aesni.errors import Error, Exit
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench
 from xts_aesni.measure.bench import Cipher
 
-pytestmark = in_guest
+pytestmark = pytest.mark.kernels("6.1", "7.3")
 
 
 @pytest.fixture(scope="module")
 def module():
-    sh("modprobe -a xts_aesni aesni_intel xts_aesni_faulty")
+    sh("modprobe xts_aesni_faulty")
     with bench.loaded() as opened:
         yield opened
     sh("rmmod xts_aesni_faulty")

@@ -15,7 +15,6 @@ from support.guest import (
     command,
     finish,
     forbidden,
-    in_guest,
     is_loaded,
     priorities,
     sh,
@@ -28,15 +27,10 @@ from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench, cryptsetup_benchmark
 
-pytestmark = in_guest
+pytestmark = pytest.mark.kernels("7.3")
 
 INSTANT = 'echo "aes-xts ${3#*=}b 100.0 MiB/s 200.0 MiB/s"'
 ONCE = ("compare", "--rounds", 1)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def modules():
-    sh("modprobe -a xts_aesni aesni_intel")
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +93,7 @@ def start_and_stall(tmp_path):
     return process
 
 
+@pytest.mark.kernels("6.1", "7.3")
 def test_whole_run_with_volumes_open(volumes, tmp_path):
     data = tmp_path / "data"
     data.write_bytes(os.urandom(65536))
@@ -177,6 +172,7 @@ def test_no_driver():
         sh("modprobe xts_aesni")
 
 
+@pytest.mark.kernels("6.1", "7.3")
 def test_no_af_alg_leaves_the_kernel_rows():
     with without_af_alg():
         result = command(*ONCE, "--json", prepare=lambda: os.sched_setaffinity(0, {0}))

@@ -13,15 +13,10 @@ from support.guest import sh
 from xts_aesni import cli
 from xts_aesni.doctor import kernels, pinned, running, signature
 
-pytestmark = pytest.mark.skipif("XTS_AESNI_GUEST" not in os.environ, reason="needs a guest")
+pytestmark = pytest.mark.kernels("6.1")
 
 PINNED = "capi:xts_aesni_sse-plain64"
 UNLOCK = "--batch-mode --key-file /var/tmp/key --pbkdf pbkdf2 --pbkdf-force-iterations 1000"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def modules():
-    sh("modprobe -a aesni_intel xts_aesni dm_crypt loop")
 
 
 def only(check, name):
@@ -29,6 +24,7 @@ def only(check, name):
     return found
 
 
+@pytest.mark.kernels("6.1", "6.12", "7.3")
 def test_command_reports_a_driver_that_is_loaded_but_not_installed(capsys):
     assert cli.dispatch(["doctor", "--json"]) == 1
     report = json.loads(capsys.readouterr().out)
@@ -91,7 +87,7 @@ def test_a_damaged_header_is_read_and_not_repaired():
     assert image.read_bytes() == before
 
 
-# Last, as it cannot be undone.
+@pytest.mark.own_boot
 def test_signatures_where_they_are_enforced(monkeypatch):
     signature.SIG_ENFORCE.write_text("1")
     finding = only(signature.check([os.uname().release]), "signature")

@@ -20,15 +20,12 @@ from support.samples import (
     xts_units,
 )
 
+pytestmark = pytest.mark.kernels("7.3")
+
 NAME = "rescued"
 MAPPED = Path("/dev/mapper", NAME)
 DATA = random.Random(6).randbytes(32 << 10)
 HEADER = 4096 * 512
-
-
-@pytest.fixture(scope="module", autouse=True)
-def loaded():
-    subprocess.run(["modprobe", "-a", "xts_aesni", "dm_crypt", "loop"], check=True)
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +41,7 @@ def store(data):
         device.write(data)
 
 
-@pytest.mark.parametrize("version", ["luks1", "luks2"])
+@pytest.mark.parametrize("version", [pytest.param("luks1", marks=pytest.mark.full), "luks2"])
 def test_a_volume_whose_header_was_wiped(here, version):
     image, secret = luks(here, f"--type={version}", size=HEADER + len(DATA))
     cryptsetup("open", "--key-file", secret, image, NAME)
@@ -94,11 +91,13 @@ def test_another_programs_backup(here, key, unit, start, offset):
     assert not subprocess.check_output(["losetup", "--associated", image])
 
 
+@pytest.mark.full
 def test_unfit_key_size(here):
     image, _ = luks(here, key=KEY[:48])
     command("key", "export", image, "-ob.xml", "--plain").refused("its key has 384 bits")
 
 
+@pytest.mark.full
 def test_unfit_integrity(here):
     image, secret = write(here / "img", bytes(8 << 20)), write(here / "secret", "open sesame")
     options = ("--integrity=hmac-sha256", "--integrity-no-wipe", "--sector-size=512")
@@ -106,6 +105,7 @@ def test_unfit_integrity(here):
     command("key", "export", image, "-ob.xml", "--plain").refused("integrity tags")
 
 
+@pytest.mark.full
 def test_unfit_file_system_for_a_plain_key(here):
     image, secret = luks(here)
     stick = here / "stick"

@@ -13,7 +13,6 @@ from support.guest import (
     command,
     finish,
     forbidden,
-    in_guest,
     is_loaded,
     priorities,
     sh,
@@ -24,8 +23,6 @@ from support.guest import (
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench
 from xts_aesni.report import advice, model
-
-pytestmark = in_guest
 
 BRIEF = ("report", "--json", "--rounds", 2, "--runtime", 10, "--size", 8)
 ENDLESS = (*BRIEF, "--only", "disk", "--runtime", 60000)
@@ -38,11 +35,6 @@ def devices():
 
 def fio_is_running():
     return any(Path(os.environ["TMPDIR"]).glob("xts-aesni-report-*/*.prerun.txt"))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def modules():
-    sh("modprobe -a xts_aesni aesni_intel loop")
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,8 @@ from support.samples import KEY, NIST, acvp, command, shared, write, xtsvs
 from xts_aesni.errors import Error
 from xts_aesni.kernel import afalg, drivers
 
+pytestmark = pytest.mark.kernels("6.12", "7.3")
+
 # In bits: a block, stealing, a sector, every loop and tail at once, and ACVP's longest.
 LENGTHS = (128, 136, 4096, 8 * 1021, 65536)
 PATHS = ["xts_aesni_avx", "xts_aesni_sse", "xts_aesni_vaes256"]
@@ -21,7 +23,7 @@ RESTRICT = Path("/proc/sys/crypto/af_alg_restrict")
 
 @pytest.fixture(scope="module", autouse=True)
 def loaded():
-    subprocess.run(["modprobe", "-a", "xts_aesni", "aesni_intel", "af_alg"], check=True)
+    subprocess.run(["modprobe", "af_alg"], check=True)
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +77,7 @@ def test_the_acvp_session():
 
 @pytest.mark.parametrize("form", ["tweak-128hexstr", "tweak-dataunitseqno"])
 @pytest.mark.parametrize(("size", "whole"), [(128, 800), (256, 600)])
+@pytest.mark.full
 def test_nist(form, size, whole):
     path = NIST / form / f"XTSGenAES{size}.rsp"
     assert_on_every_path(path, passed=whole, unsupported=1000 - whole)

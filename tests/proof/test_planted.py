@@ -22,6 +22,8 @@ from contract import Case, prove
 from decode import TOP
 from program import Program
 
+pytestmark = pytest.mark.slow
+
 CASE = Case(length=160, key_bits=256, in_place=False, has_iv=True, chain="continue")
 
 

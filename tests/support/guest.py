@@ -11,15 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
 
-import pytest
-
 from xts_aesni import cli
 
 PATIENCE = 600
 
-in_guest = pytest.mark.skipif(
-    "XTS_AESNI_GUEST" not in os.environ, reason="changes the kernel: run it with scripts/vm"
-)
 
 
 def sh(script):
@@ -51,8 +46,8 @@ def command(*args, **options):
     return finish(start(*args, **options))
 
 
-def wait_until(condition, process=None):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition, process=None, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert process is None or process.poll() is None, finish(process)
         assert time.monotonic() < deadline

@@ -2,14 +2,12 @@
 """Fixtures for status, switch and verify.  These tests need a guest: they unload drivers."""
 
 import json
-import os
 import signal
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from support.lab import Lab, leftovers, priorities, sh, wait_for
+from support.lab import Lab, leftovers, priorities, wait_for
 from xts_aesni import cli, signals
 
 
@@ -24,15 +22,6 @@ class Result(NamedTuple):
 
     def volume(self, name):
         return next(volume for volume in self.json["volumes"] if volume["name"] == name)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def modules():
-    if not os.environ.get("XTS_AESNI_GUEST"):
-        pytest.skip("needs a guest: run it through scripts/vm")
-    # Other suites run the kernel's self-tests, which take seconds for each instance here.
-    Path("/sys/module/cryptomgr/parameters/notests").write_text("Y")
-    sh("modprobe -a loop dm_crypt aesni_intel xts_aesni")
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each verb's main use, and all that depends on the kernel's version."""
 
+import pytest
+
 from support.lab import (
     FLAGS,
     HEADER,
@@ -15,6 +17,8 @@ from support.lab import (
     users,
     writing,
 )
+
+pytestmark = pytest.mark.kernels("6.1", "6.12", "7.3")
 
 
 def test_status_tells_apart_two_volumes_open_at_once(lab, command):

@@ -9,6 +9,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from support.lab import (
     KEY,
     die,
@@ -26,6 +28,8 @@ from support.lab import (
 from xts_aesni import volumes
 from xts_aesni.kernel import drivers, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
+
+pytestmark = pytest.mark.full
 
 
 def after_step(number, action):
@@ -103,6 +107,7 @@ def test_sigterm_lets_the_swap_finish(lab):
     assert users() == 0
 
 
+@pytest.mark.kernels("7.3")
 def test_sigkill_while_the_kernel_is_suspending_the_volume(lab):
     lab.mapped("disk", f"0 2048 linear {lab.loop('disk')} 0")
     lab.mapped("data", f"0 2048 crypt aes-xts-plain64 {KEY} 0 /dev/mapper/disk 0")

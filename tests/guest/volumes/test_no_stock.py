@@ -8,6 +8,8 @@ import pytest
 from support.lab import fill, ours, read, sh, users
 from xts_aesni.kernel import drivers
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture
 def no_aesni_intel():

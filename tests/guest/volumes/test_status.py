@@ -2,10 +2,14 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from support.lab import KEY, ours, outcome, sh, spawn, stock
 from xts_aesni import volumes
 from xts_aesni.kernel import default, drivers, mapper
 from xts_aesni.volumes import probe, twin
+
+pytestmark = pytest.mark.full
 
 CRYPTO_ALG_TESTED = 0x400
 
@@ -42,6 +46,7 @@ def test_a_long_table_with_one_segment_on_stock(lab, command):
     assert (result.code, result.volume("long")["driver"]) == (1, f"{stock()} + {ours()}")
 
 
+@pytest.mark.kernels("6.1")
 def test_without_type_information_the_driver_is_unknown(lab, command):
     lab.plain("data")
     probe._definition.cache_clear()

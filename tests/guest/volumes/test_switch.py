@@ -5,6 +5,8 @@ import os
 import socket
 from pathlib import Path
 
+import pytest
+
 from support.lab import (
     HEADER,
     KEY,
@@ -20,6 +22,8 @@ from support.lab import (
     users,
 )
 from xts_aesni.kernel.libc import Call, syscall
+
+pytestmark = pytest.mark.full
 
 KEYCTL_INVALIDATE = 21
 
@@ -37,6 +41,7 @@ def test_a_read_only_luks1_volume_needs_no_passphrase(lab, command):
     assert command(f"switch {beneath}") == (0, f"old: already on {ours()}\n", "")
 
 
+@pytest.mark.kernels("6.12")
 def test_volumes_that_cannot_move_stay_as_they_are_and_the_rest_move(lab, command):
     lab.plain("cbc", "aes-cbc-plain64", KEY[:64])
     lab.plain("pinned", f"capi:{ours()}-plain64")

@@ -5,10 +5,14 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support.lab import sh, wait_for
 from xts_aesni import volumes
 from xts_aesni.kernel import mapper
 from xts_aesni.volumes import twin
+
+pytestmark = pytest.mark.full
 
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 

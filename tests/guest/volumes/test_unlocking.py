@@ -9,6 +9,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.lab import (
     HEADER,
     PASSPHRASE,
@@ -24,6 +26,8 @@ from support.lab import (
 )
 from xts_aesni import cli
 from xts_aesni.luks import cryptsetup
+
+pytestmark = pytest.mark.full
 
 
 def pipe(monkeypatch, text):
@@ -60,6 +64,7 @@ def test_the_prompt_hides_what_is_typed_retries_and_asks_once_for_two_volumes(la
     assert PASSPHRASE not in screen
 
 
+@pytest.mark.kernels("6.1")
 def test_wrong_secrets_change_nothing_and_right_ones_leave_no_key(lab, command, monkeypatch):
     lab.luks("data", driver=stock())
     data = fill("data")

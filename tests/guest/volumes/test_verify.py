@@ -10,6 +10,8 @@ from support.lab import BLOCK, KEY, digest, fill, ours, read, stock, table, user
 from xts_aesni import output, volumes
 from xts_aesni.volumes import crosscheck, twin
 
+pytestmark = pytest.mark.full
+
 INTEGRITY = "2 integrity:32:aead sector_size:4096"
 
 
@@ -69,6 +71,7 @@ def test_all_of_its_segments_switch(pieces, command):
     assert (read("data"), table("data")) == before
 
 
+@pytest.mark.kernels("6.12")
 def test_one_wrong_sector_is_found(pieces, command, monkeypatch):
     spoil_our_table(monkeypatch, 1)
     result = command("verify data --samples 4 --json")
@@ -77,6 +80,7 @@ def test_one_wrong_sector_is_found(pieces, command, monkeypatch):
     assert result.json["compared_bytes"] < result.json["volume_bytes"] / 2
 
 
+@pytest.mark.kernels("7.3")
 def test_a_write_between_the_two_reads_is_no_mismatch(lab, command, monkeypatch):
     lab.plain("data", "aes-xts-essiv:sha256")
     before_each_read(monkeypatch, lambda _: fill("data"))

@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""fscrypt can hold the module until the next boot, so this file is named to run late."""
+"""fscrypt can hold the module until the next boot."""
 
 import os
 from pathlib import Path
 
+import pytest
+
 from support.lab import sh, users
 from xts_aesni.volumes import holders
+
+pytestmark = [pytest.mark.full, pytest.mark.own_boot]
 
 
 def test_fscrypt_is_named_and_so_is_what_it_leaves_behind(lab, command):

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Lockdown lasts until the next boot, so this file is named to run last."""
+"""Lockdown lasts until the next boot."""
 
 from pathlib import Path
 
+import pytest
+
 from support.lab import ours, sh
+
+pytestmark = [pytest.mark.full, pytest.mark.own_boot]
 
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
 

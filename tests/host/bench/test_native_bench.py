@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.skipif(
-    " aes " not in Path("/proc/cpuinfo").read_text(), reason="this CPU has no AES-NI"
-)
+NO_AESNI = " aes " not in Path("/proc/cpuinfo").read_text()
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(NO_AESNI, reason="this CPU lacks AES-NI")]
 
 
 def bench(*args):

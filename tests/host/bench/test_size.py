@@ -3,6 +3,10 @@
 
 import subprocess
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_code_and_tables_are_under_96_kib():
     subprocess.run(["scripts/build-modules", "7.3"], check=True)

@@ -3,8 +3,6 @@
 
 import pytest
 
-from rig import suites
-from rig.common import RigError
 from rig.results import Tally, count
 
 KTAP = """\
@@ -74,33 +72,15 @@ def test_exit_status():
     assert count("tap", KTAP, 2) == Tally(2, 1, 1)
     assert count("exit", "", 0) == Tally(1, 0, 0)
     assert count("exit", "", -9) == Tally(0, 1, 0)
-    assert count("exit", "", 77) == Tally(0, 0, 1)
 
 
-SUITE = '[[suite]]\nname = "a"\ntier = "test"\ncommand = "true"\nformat = "exit"\nseconds = 1\n'
+def test_only_a_declared_skip_stays_a_skip():
+    tally = count("tap", KTAP, 0)
+    assert tally.fail_skips(["whole bytes"]) == [] and tally == Tally(2, 0, 1)
+    assert tally.fail_skips(["no CPU"]) == ["ok 2 second # SKIP not whole bytes"]
+    assert tally == Tally(2, 1, 0)
 
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        SUITE * 2,
-        SUITE + "set = []\n",
-        SUITE.replace('"test"', '"tests"'),
-        SUITE.replace("[[suite]]", "[[suites]]"),
-        SUITE.replace('"a"', "a"),
-    ],
-)
-def test_a_mistyped_suite_is_not_dropped(tmp_path, text):
-    (tmp_path / "a.toml").write_text(text)
-    with pytest.raises(RigError, match="a.toml"):
-        suites.load(tmp_path)
-
-
-def test_tiers_include_those_before(tmp_path):
-    (tmp_path / "a.toml").write_text(SUITE)
-    declared = suites.load(tmp_path)
-    assert suites.select(declared, "full", []) == declared
-    with pytest.raises(RigError):
-        suites.select(declared, "check", [])
-    with pytest.raises(RigError):
-        suites.select(declared, "test", ["a", "b"])
+    lines = "SKIPPED [2] a.py:1: no CPU\nSKIPPED [1] b.py: no tool\n1 passed, 4 skipped in 1s\n"
+    tally = count("pytest", lines, 0)
+    assert tally.fail_skips(["no CPU"]) == ["b.py: no tool", "no reason given"]
+    assert tally == Tally(1, 2, 2)

@@ -3,7 +3,11 @@
 
 import subprocess
 
+import pytest
+
 from rig.common import SCRIPTS
+
+pytestmark = pytest.mark.slow
 
 
 def vm(*arguments):
