@@ -6,9 +6,10 @@ import importlib
 import os
 import pkgutil
 import sys
+from contextlib import nullcontext
 from typing import NoReturn
 
-from . import output, signals, verbs
+from . import memory, output, signals, verbs
 from .errors import Error, Exit
 from .kernel import drivers
 
@@ -41,7 +42,7 @@ def build_parser(wanted: str | None = None) -> Parser:
             formatter_class=layout,
             allow_abbrev=False,  # or each new option could break somebody's script
         )
-        subparser.set_defaults(run_verb=verb.run)
+        subparser.set_defaults(verb_module=verb)
         verb.configure(subparser)
     return parser
 
@@ -52,7 +53,9 @@ def dispatch(argv: list[str]) -> int:
         return Exit.ERROR
     args = build_parser(argv[0]).parse_args(argv)
     drivers.restore_after_kill()
-    code = int(args.run_verb(args))
+    verb = args.verb_module
+    with memory.guarded() if getattr(verb, "HOLDS_KEYS", False) else nullcontext():
+        code = int(verb.run(args))
     sys.stdout.flush()  # a full disk is an error too
     return code
 

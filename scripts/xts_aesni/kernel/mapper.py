@@ -15,8 +15,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from pathlib import Path
 
-from .libc import Call, syscall
-
 CONTROL = "/dev/mapper/control"
 BLOCK = Path("/sys/block")
 SECTOR = 512
@@ -27,10 +25,10 @@ HEADER = struct.Struct("=I8xIII4xII4xQ128s129s7x")
 SPEC = struct.Struct("=QQ4xI16s")
 IOCTL = 0xC000FD00 | HEADER.size << 16
 VERSION = 4
-PR_SET_DUMPABLE = 4
 
 # For udev, in the upper half of event_nr: make no links, and let nothing scan the device.
 UDEV_IGNORE = 0x4F << 16
+UDEV_ANNOUNCE = 0x40 << 16  # a new device, to be given its links
 
 
 class Command(IntEnum):
@@ -88,7 +86,6 @@ def names() -> list[str]:
 
 def query(name: str, inactive: bool = False) -> Device | None:
     """A device with its live table, or the one that waits for a resume.  None if it has gone."""
-    syscall(Call.PRCTL, PR_SET_DUMPABLE, 0)  # no core dumps: a table may hold a key
     flags = Flag.TABLE | Flag.NO_FLUSH | (Flag.INACTIVE if inactive else 0)
     room = 1 << 14
     try:

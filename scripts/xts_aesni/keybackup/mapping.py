@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Map a key's scope as a plain dm-crypt volume, which needs no header."""
 
+import errno
 import os
-import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
-from .. import signals, system
 from ..errors import Error
+from ..kernel import loop, mappings
 from .document import Scope
 from .luks import CIPHER, SECTOR, size_of
 
@@ -48,53 +47,28 @@ def activate(
     key: bytes, scope: Scope, device: Path, offset: int, name: str, writable: bool
 ) -> None:
     ratio = _sectors_per_unit(scope)
-    command = [
-        system.find("cryptsetup"),
-        "open",
-        "--batch-mode",
-        "--type=plain",
-        f"--cipher={CIPHER}",
-        f"--key-size={8 * len(key)}",
-        "--key-file=-",
-        "--hash=plain",  # standard input is the key itself, not a passphrase
-        f"--size={scope.units * ratio}",
-        f"--sector-size={scope.unit_bits // 8}",
-        f"--skip={scope.start * ratio}",  # in 512-byte sectors, even with --iv-large-sectors
-    ]
-    if ratio > 1:
-        command.append("--iv-large-sectors")
-    if not writable:
-        command.append("--readonly")
-    with _aligned(device, offset, scope, writable) as (source, start):
-        result = subprocess.run(
-            [*command, f"--offset={start}", "--", source, name],
-            input=key,
-            capture_output=True,
-            env={**os.environ, "LC_ALL": "C"},
-            check=False,
-        )
-    if result.returncode:
-        reason = " ".join(result.stderr.decode(errors="replace").split())
-        raise Error(f"cannot map {device} as {name}: {reason or 'cryptsetup failed'}")
-
-
-@contextmanager
-def _aligned(device: Path, offset: int, scope: Scope, writable: bool) -> Iterator[tuple[Path, int]]:
-    """A device and offset for the scope.  With large sectors, both must be whole sectors."""
-    unit = scope.unit_bits // 8
-    if unit == SECTOR or size_of(device) % unit == offset * SECTOR % unit == 0:
-        yield device, offset
-        return
-
-    os.close(os.open(device, os.O_RDONLY | os.O_EXCL))  # a loop device would hide that it is busy
-    options = [f"--offset={offset * SECTOR}", f"--sizelimit={scope.units * unit}"]
-    options += [] if writable else ["--read-only"]
-    with signals.uninterrupted():
-        loop = system.run("losetup", "--find", "--show", *options, "--", str(device)).stdout.strip()
+    sectors = scope.units * ratio
+    options = [f"sector_size:{ratio * SECTOR}", "iv_large_sectors"] if ratio > 1 else []
+    with ExitStack() as stack:
         try:
-            yield Path(loop), 0
-        finally:
-            system.run("losetup", "--detach", loop)  # takes effect when the mapping closes
+            # The device mapper would share the device with another mapping.
+            os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
+            source = stack.enter_context(device.open("r+b" if writable else "rb")).fileno()
+            # Large sectors must start at a multiple of their size, which a loop device can arrange.
+            if device.is_file() or offset % ratio:
+                window = loop.attached(
+                    source, read_only=not writable, offset=offset * SECTOR, size=sectors * SECTOR
+                )
+                source, offset = stack.enter_context(window), 0
+            # The IV offset counts 512-byte sectors, even with iv_large_sectors.
+            first = scope.start * ratio
+            target = mappings.crypt(
+                sectors, CIPHER, key, source, offset=offset, iv_offset=first, options=options
+            )
+            mappings.lasting(name, [target], read_only=not writable)
+        except OSError as error:
+            reason = "it is in use" if error.errno == errno.EBUSY else error.strerror
+            raise Error(f"cannot map {device} as {name}: {reason}") from error
 
 
 def _sectors_per_unit(scope: Scope) -> int:

@@ -11,15 +11,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
-from .. import volumes
 from ..errors import Error, Exit
-from ..kernel.libc import Call, syscall
+from ..libc import Call, syscall
 
 ANY = -1  # key slot or token
 CRYPT_ACTIVATE_KEYRING_KEY = 1 << 11
 CRYPT_LOG_ERROR = 1
 KEYCTL_CLEAR = 7
 KEY_SPEC_THREAD_KEYRING = -1
+
+REENCRYPTING = "it is being reencrypted: let `cryptsetup reencrypt` finish first"
 
 _complaints: list[str] = []
 
@@ -82,7 +83,7 @@ def header(volume: str, detached: Sequence[str]) -> Iterator[Header]:
         try:
             if library.crypt_get_type(handle) == b"LUKS2":
                 if library.crypt_reencrypt_status(handle, None):
-                    raise Error(volumes.REENCRYPTING, Exit.FINDING)
+                    raise Error(REENCRYPTING, Exit.FINDING)
                 yield Header(handle)
                 return
         finally:

@@ -83,13 +83,13 @@ def _map_all(disk: int, report: Report, stack: ExitStack) -> dict[str, int]:
             devices[name] = disk
         elif setup.cipher == "camellia":
             try:
-                mapping = scratch.encrypted(disk, name, "camellia-xts-plain64", options)
+                mapping = scratch.encrypted(disk, "camellia-xts-plain64", options)
                 devices[name] = stack.enter_context(mapping)
-            except Error as error:
-                report["skipped"][name] = f"dm-crypt would not map Camellia ({error})"
+            except OSError as error:
+                report["skipped"][name] = f"dm-crypt would not map Camellia ({error.strerror})"
         else:
             with drivers.on_top(report["drivers"][setup.cipher]) as driver:
-                mapping = scratch.encrypted(disk, name, "aes-xts-plain64", options)
+                mapping = scratch.encrypted(disk, "aes-xts-plain64", options)
                 devices[name] = stack.enter_context(mapping)
                 if driver.name not in drivers.gained_users([driver]):
                     raise Error(f"dm-crypt did not take {driver.name}: use --only cipher")

@@ -8,18 +8,16 @@ could come to mean somebody's real volume.
 
 import mmap
 import os
-import re
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from .. import output, signals, system
+from .. import memory, signals, system
 from ..errors import Error
+from ..kernel import loop, mappings
 
 MIB = 1 << 20
-REMOVAL_SECONDS = 30
 
 
 def _sysfs(device: int) -> Path:
@@ -29,8 +27,7 @@ def _sysfs(device: int) -> Path:
 
 @contextmanager
 def ram_disk(mib: int) -> Iterator[int]:
-    available = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
-    if available and mib * 1024 > int(available[1]) // 2:
+    if mib * MIB > memory.available() // 2:
         raise Error(f"{mib} MiB is over half of the free memory: lower --size, or use --dir")
 
     with ExitStack() as stack:
@@ -52,26 +49,16 @@ def ram_disk(mib: int) -> Iterator[int]:
 
 @contextmanager
 def file_disk(folder: Path, mib: int) -> Iterator[int]:
-    """A loop device on a new file, which has no name by the time that it is written to."""
-    with ExitStack() as stack:
-        with (
-            signals.uninterrupted(),
-            tempfile.NamedTemporaryFile(dir=folder, prefix="xts-aesni-report-") as file,
-        ):
-            try:
-                os.posix_fallocate(file.fileno(), 0, mib * MIB)
-            except OSError as error:
-                raise Error(
-                    f"cannot put {mib} MiB in {folder} ({error.strerror}): lower --size"
-                ) from error
-            options = ("--find", "--show", "--direct-io=on", "--sector-size=512")
-            name = system.run("losetup", *options, file.name).stdout.strip()
-            try:
-                device = os.open(name, os.O_RDONLY)
-                stack.callback(os.close, device)
-            finally:
-                system.run("losetup", "--detach", name)
-        yield device
+    """A loop device on a new file, which has no name."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            os.posix_fallocate(file.fileno(), 0, mib * MIB)
+        except OSError as error:
+            raise Error(
+                f"cannot put {mib} MiB in {folder} ({error.strerror}): lower --size"
+            ) from error
+        with loop.attached(file.fileno(), read_only=False, direct=True) as device:
+            yield device
 
 
 def bypasses_cache(loop_device: int) -> bool:
@@ -91,33 +78,9 @@ def fill(device: int, mib: int) -> None:
 
 
 @contextmanager
-def encrypted(backing: int, name: str, cipher: str, options: list[str]) -> Iterator[int]:
+def encrypted(backing: int, cipher: str, options: list[str]) -> Iterator[int]:
     """dm-crypt over all of the backing device, under a throwaway key."""
-    name = f"xts-aesni-report-{os.getpid()}-{name}"
     sectors = int((_sysfs(backing) / "size").read_text())
-    table = f"0 {sectors} crypt {cipher} {os.urandom(64).hex()} 0 {_sysfs(backing).name} 0"
-    if options:
-        table += f" {len(options)} {' '.join(options)}"
-
-    with ExitStack() as stack:
-        with signals.uninterrupted():
-            system.run("dmsetup", "create", name, stdin=table)
-            try:
-                device = os.open(f"/dev/mapper/{name}", os.O_RDONLY)
-                stack.callback(_release, device, name)
-            finally:
-                system.run("dmsetup", "remove", "--deferred", name)
-        yield device
-
-
-def _release(device: int, name: str) -> None:
-    """Wait for the mapping to go, so that what lies under it can go too."""
-    with signals.uninterrupted():
-        entry = _sysfs(device)
-        os.close(device)
-        deadline = time.monotonic() + REMOVAL_SECONDS
-        while entry.exists():
-            if time.monotonic() > deadline:
-                output.note(f"another program holds {name}: it goes when that closes it")
-                return
-            time.sleep(0.02)
+    table = [mappings.crypt(sectors, cipher, os.urandom(64), backing, options=options)]
+    with mappings.temporary(table, read_only=False) as mapping:
+        yield mapping.descriptor

@@ -3,7 +3,8 @@
 
 - a docstring: the first line goes in the list of verbs, and the whole in the verb's --help;
 - configure(parser), which adds its arguments;
-- run(args), which returns an exit code or raises errors.Error.
+- run(args), which returns an exit code or raises errors.Error;
+- HOLDS_KEYS = True, if a key or a table passes through it: see memory.guarded().
 
 `xts-aesni --help` imports every verb, so import anything slow or optional where it is used.
 """

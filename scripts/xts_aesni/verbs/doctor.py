@@ -21,6 +21,8 @@ from .. import output, system
 from ..doctor import Check, Result, kernels, pinned, running, signature
 from ..errors import Exit
 
+HOLDS_KEYS = True  # a table may hold one
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     output.add_json_option(parser)

@@ -21,6 +21,7 @@ from ..errors import Error, Exit
 if TYPE_CHECKING:
     from ..keybackup.document import Backup
 
+HOLDS_KEYS = True
 WRAP_HELP = "the wrapping key: 32 bytes, in Base64"
 
 

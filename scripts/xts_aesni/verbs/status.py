@@ -19,6 +19,7 @@ from ..errors import Exit
 from ..kernel import default, drivers
 from ..volumes import probe
 
+HOLDS_KEYS = True  # a table may hold one
 FALLBACKS = Path(f"/sys/module/{drivers.MODULE}/parameters/fallbacks")
 
 

@@ -19,8 +19,9 @@ from .. import output, system, volumes
 from ..errors import Error, Exit
 from ..kernel import drivers
 from ..luks import passphrases
-from ..volumes import holders, keys, move, probe
+from ..volumes import holders, move, probe
 
+HOLDS_KEYS = True
 EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKNOWN}
 
 
@@ -49,16 +50,15 @@ def run(args: argparse.Namespace) -> int:
     if args.all == bool(args.volumes):
         raise Error("name some volumes or pass --all, but not both: see `xts-aesni status`")
     system.require_root()
-    with keys.guarded_memory():
-        if args.all:
-            chosen = [volume for volume in volumes.every() if volume.main.aes_xts]
-        else:
-            chosen = list(dict.fromkeys(map(volumes.find, args.volumes)))
-        driver = drivers.ours() if args.to == "ours" else drivers.stock()
-        secrets = passphrases.Passphrases(args)
-        outcomes = [attempt(seen, driver, secrets) for seen in probe.survey(chosen)]
-        confirm([outcome for outcome in outcomes if outcome.result == "unconfirmed"], driver)
-        held = holders.find() if args.all and args.to == "stock" else None
+    if args.all:
+        chosen = [volume for volume in volumes.every() if volume.main.aes_xts]
+    else:
+        chosen = list(dict.fromkeys(map(volumes.find, args.volumes)))
+    driver = drivers.ours() if args.to == "ours" else drivers.stock()
+    secrets = passphrases.Passphrases(args)
+    outcomes = [attempt(seen, driver, secrets) for seen in probe.survey(chosen)]
+    confirm([outcome for outcome in outcomes if outcome.result == "unconfirmed"], driver)
+    held = holders.find() if args.all and args.to == "stock" else None
 
     if args.json:
         described = [asdict(outcome) for outcome in outcomes]

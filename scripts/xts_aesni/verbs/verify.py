@@ -22,6 +22,7 @@ from ..kernel import drivers
 from ..luks import passphrases
 from ..volumes import crosscheck, keys, probe, twin
 
+HOLDS_KEYS = True
 EXITS = {"match": Exit.OK, "mismatch": Exit.FINDING, "inconclusive": Exit.UNKNOWN}
 
 
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     if names[0] == names[1]:
         raise Error("a driver always agrees with itself: name two different ones")
 
-    with keys.guarded_memory(), ExitStack() as stack:
+    with ExitStack() as stack:
         volume = volumes.find(args.volume)
         secrets = passphrases.Passphrases(args)
         try:

@@ -9,11 +9,8 @@ from dataclasses import dataclass, field
 from .. import system
 from ..errors import Error
 from ..kernel import mapper
-
-# cryptsetup's mark on a short-lived mapping, which LVM and udev know to pass over.
-TEMPORARY = "CRYPT-TEMP-"
-
-REENCRYPTING = "it is being reencrypted: let `cryptsetup reencrypt` finish first"
+from ..kernel.mappings import TEMPORARY
+from ..luks.cryptsetup import REENCRYPTING
 
 # Ciphers that leave the choice of driver to the kernel, and those that name one.
 ANY_DRIVER = re.compile(r"^aes(:\d+)?-xts-|^capi:(.*[(,])?xts\(aes\)")

@@ -8,24 +8,12 @@ from contextlib import ExitStack, contextmanager
 from .. import volumes
 from ..errors import Error, Exit
 from ..kernel import mapper
-from ..kernel.libc import Call, syscall
 from ..luks import cryptsetup
 from ..luks.passphrases import Passphrases
 from . import Segment, Volume, twin
 
-MCL_CURRENT_AND_FUTURE = 3
 PLACES = 16  # where a key is tried, in each segment
 KEY_IS_GONE = (errno.ENOKEY, errno.EKEYREVOKED, errno.EKEYEXPIRED, errno.EACCES)
-
-
-@contextmanager
-def guarded_memory() -> Iterator[None]:
-    """Keep keys out of swap, and our code off a disk that may be suspended."""
-    syscall(Call.MLOCKALL, MCL_CURRENT_AND_FUTURE)
-    try:
-        yield
-    finally:
-        syscall(Call.MUNLOCKALL)
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from the header instead, and suspends an --integrity volume in a step that a kil
 
 from .. import signals
 from ..errors import Error, Exit
-from ..kernel import drivers, mapper
+from ..kernel import drivers, mapper, mappings
 from ..luks.passphrases import Passphrases
-from . import Volume, keys, twin
+from . import Volume, keys
 
 
 def move(volume: Volume, driver: str, passphrases: Passphrases) -> None:
@@ -23,7 +23,7 @@ def move(volume: Volume, driver: str, passphrases: Passphrases) -> None:
                 Exit.FINDING,
             )
         try:
-            twin.load_on(driver, volume.name, volume.table, volume.read_only)
+            mappings.load_on(driver, volume.name, volume.table, volume.read_only)
             keys.require_unchanged(volume)
         except BaseException:
             drop_leftover(volume)

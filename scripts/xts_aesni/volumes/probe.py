@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from .. import volumes
 from ..kernel import btf, drivers
-from ..kernel.libc import Call, syscall
+from ..libc import Call, syscall
 from . import Volume
 
 BTF = Path("/sys/kernel/btf")

@@ -6,7 +6,7 @@ import pytest
 
 from support.lab import KEY, ours, outcome, sh, spawn, stock
 from xts_aesni import volumes
-from xts_aesni.kernel import default, drivers, mapper
+from xts_aesni.kernel import default, drivers, mapper, netlink
 from xts_aesni.volumes import probe, twin
 
 pytestmark = pytest.mark.full
@@ -87,7 +87,7 @@ def test_other_peoples_probes_survive_and_ours_does_not(lab, command):
 
 
 def test_new_volumes_pass_over_a_driver_that_allocates(lab, monkeypatch):
-    assert default.flags(stock()) & CRYPTO_ALG_TESTED
+    assert netlink.flags(stock()) & CRYPTO_ALG_TESTED
     monkeypatch.setattr(default, "CPU_MODULES", (drivers.MODULE,))
     with drivers.on_top(stock()):
         assert default.driver() == stock()

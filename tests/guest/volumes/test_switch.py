@@ -21,7 +21,7 @@ from support.lab import (
     table,
     users,
 )
-from xts_aesni.kernel.libc import Call, syscall
+from xts_aesni.libc import Call, syscall
 
 pytestmark = pytest.mark.full
 

@@ -8,7 +8,8 @@ import pytest
 
 from support.lab import BLOCK, KEY, digest, fill, ours, read, stock, table, users
 from xts_aesni import output, volumes
-from xts_aesni.volumes import crosscheck, twin
+from xts_aesni.kernel import mappings
+from xts_aesni.volumes import crosscheck
 
 pytestmark = pytest.mark.full
 
@@ -27,7 +28,7 @@ def before_each_read(monkeypatch, action):
 
 def spoil_our_table(monkeypatch, index):
     """Gives one segment of our driver's mapping the wrong tweaks."""
-    real = twin.load_on
+    real = mappings.load_on
 
     def load_on(driver, name, table, read_only):
         table = list(table)
@@ -35,7 +36,7 @@ def spoil_our_table(monkeypatch, index):
             table[index] = replace(volumes.Segment.parse(table[index]), iv_offset=8).target()
         real(driver, name, table, read_only)
 
-    monkeypatch.setattr(twin, "load_on", load_on)
+    monkeypatch.setattr(mappings, "load_on", load_on)
 
 
 @pytest.fixture
@@ -127,7 +128,7 @@ def test_a_bad_block_is_counted_and_the_rest_compared(lab, command):
 def test_it_refuses_to_compare_a_driver_with_itself(lab, command, monkeypatch):
     lab.plain("data")
     assert command(f"verify data --against {ours()}").code == 2
-    monkeypatch.setattr(twin, "load_on", lambda _, *args, **more: twin.mapper.load(*args, **more))
+    monkeypatch.setattr(mappings, "load_on", lambda _, *args: mappings.mapper.load(*args))
     result = command("verify data")
     assert result.code == 2 and f"took {ours()} instead of {stock()}" in result.err
 

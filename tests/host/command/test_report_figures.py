@@ -294,7 +294,7 @@ def test_what_lies_under_a_folder(monkeypatch, fstype, source, layers, expected)
 
 def test_camellia_is_skipped_with_the_real_reason(report, monkeypatch):
     def refuse(*_):
-        raise Error("dmsetup failed: Cannot allocate memory")
+        raise OSError(12, "Cannot allocate memory")
 
     monkeypatch.setattr(disks, "SETUPS", {"camellia": model.SETUPS["camellia"]})
     monkeypatch.setattr(disks.scratch, "encrypted", refuse)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The x86-64 system calls that we need and Python lacks."""
 
+from __future__ import annotations
+
 import ctypes
 import os
 from enum import IntEnum
@@ -12,6 +14,7 @@ class Call(IntEnum):
     MLOCKALL = 151
     MUNLOCKALL = 152
     PRCTL = 157
+    REQUEST_KEY = 249
     KEYCTL = 250
     PERF_EVENT_OPEN = 298
     FSOPEN = 430

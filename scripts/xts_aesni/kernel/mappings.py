@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""dm-crypt mappings of our own: temporary ones that vanish even on a kill, and lasting ones."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import signals
+from ..errors import Error
+from . import drivers, mapper
+
+# cryptsetup's mark on a short-lived mapping, which LVM and udev know to pass over.
+TEMPORARY = "CRYPT-TEMP-"
+PREFIX = "xts-aesni-temporary-"
+NEWEST = drivers.STATE / "mapping"  # its name: the only one that a kill can have left
+
+LONGEST_NAME = 127
+UDEV_CONTROL = Path("/run/udev/control")
+UDEV_SECONDS = 10
+
+
+class Temporary(NamedTuple):
+    name: str
+    node: str
+    descriptor: int  # for reading; the mapping lasts while this, or any other, is open
+
+
+def crypt(
+    sectors: int,
+    cipher: str,
+    key: bytes,
+    device: int,
+    *,
+    offset: int = 0,
+    iv_offset: int = 0,
+    options: Sequence[str] = (),
+) -> mapper.Target:
+    """A crypt target on an open block device.  Both offsets count 512-byte sectors."""
+    number = os.fstat(device).st_rdev
+    beneath = f"{os.major(number)}:{os.minor(number)}"
+    words = (cipher, key.hex(), iv_offset, beneath, offset, len(options), *options)
+    return mapper.Target(0, sectors, "crypt", " ".join(map(str, words)))
+
+
+def load_on(driver: str, name: str, table: Sequence[mapper.Target], read_only: bool) -> None:
+    """Load a table on the given driver.  Priorities differ only for that instant."""
+    with signals.uninterrupted(), drivers.on_top(driver):
+        drivers.evict_instances()
+        mapper.load(name, table, read_only)
+
+
+@contextmanager
+def temporary(
+    table: Sequence[mapper.Target], driver: str | None = None, read_only: bool = True
+) -> Iterator[Temporary]:
+    """Map a table, on the given driver or else on the kernel's choice.  udev ignores it."""
+    name = PREFIX + os.urandom(4).hex()
+    blank = [mapper.Target(0, table[-1].start + table[-1].length, "error")]
+    with ExitStack() as stack:
+        with drivers.exclusive(), signals.uninterrupted():
+            _sweep()
+            NEWEST.write_text(name)
+            device = mapper.create(name, TEMPORARY + name)
+            # It gets a key only once the kernel has promised to remove it after us.
+            try:
+                mapper.load(name, blank, read_only)
+                descriptor = os.open(device.node, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+            finally:
+                mapper.remove_when_closed(name)
+            stack.callback(_release, name, blank)
+            if driver:
+                load_on(driver, name, table, read_only)
+            else:
+                mapper.load(name, table, read_only)
+            mapper.resume(name, mapper.UDEV_IGNORE)
+        yield Temporary(name, device.node, descriptor)
+
+
+def _release(name: str, blank: Sequence[mapper.Target]) -> None:
+    """Let go of the key, the driver and the disk now, as the removal comes a little later."""
+    with signals.uninterrupted():
+        mapper.load(name, blank, read_only=True)
+        mapper.resume(name, mapper.UDEV_IGNORE)
+
+
+def _sweep() -> None:
+    """Remove a blank that a kill left."""
+    with suppress(OSError):
+        mapper.remove_when_closed(NEWEST.read_text())
+
+
+def lasting(name: str, table: Sequence[mapper.Target], read_only: bool) -> Path:
+    """Map a table in /dev/mapper as a plain volume, which lasts until `cryptsetup close`."""
+    # Spell it as libdevmapper does, or cryptsetup would not find it.
+    name = re.sub(rb"[^\w#+.:=@/-]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(name)).decode()
+    if "/" in name or not name.strip(".") or len(name) > LONGEST_NAME:
+        raise Error(f"'{name}' cannot name a volume: choose a short name with no slash")
+    link = Path(mapper.CONTROL).with_name(name)
+    with signals.uninterrupted():
+        try:
+            if link.exists():
+                raise OSError(errno.EBUSY, "")
+            device = mapper.create(name, f"CRYPT-PLAIN-{name}")
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            raise Error(f"{link} already exists: choose another name") from error
+        try:
+            mapper.load(name, table, read_only)
+            mapper.resume(name, mapper.UDEV_ANNOUNCE)
+        except OSError:
+            mapper.remove_when_closed(name)
+            raise
+        deadline = time.monotonic() + UDEV_SECONDS
+        while UDEV_CONTROL.exists() and not link.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if not link.exists():
+            link.unlink(missing_ok=True)
+            link.symlink_to(device.node)
+    return link
