@@ -8,6 +8,7 @@ import os
 import random
 import subprocess
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,8 +69,8 @@ def xts(key, tweak, data, encrypt=True):
 
 def xts_units(key, first, size, data, encrypt=True):
     return b"".join(
-        xts(key, (first + n).to_bytes(16, "little"), data[n * size : (n + 1) * size], encrypt)
-        for n in range(len(data) // size)
+        xts(key, (n % 2**128).to_bytes(16, "little"), data[start : start + size], encrypt)
+        for n, start in enumerate(range(0, len(data), size), first)
     )
 
 
@@ -115,6 +116,48 @@ def acvp(lengths=(128, 200)):
     return {**head, "testGroups": asked}, {**head, "testGroups": answered}
 
 
+def acvp2(lengths, tweak=None):
+    """The same in revision 2.0, with a test for each (payloadLen, dataUnitLen) in each group."""
+    rng = random.Random(2)
+    asked, answered = [], []
+    for direction, half, mode in product(("encrypt", "decrypt"), (128, 256), ("hex", "number")):
+        tests, results = [], []
+        given, wanted = ("pt", "ct") if direction == "encrypt" else ("ct", "pt")
+        for n, (bits, unit_bits) in enumerate(lengths, len(asked) * len(lengths) + 1):
+            key, data = rng.randbytes(half // 4), rng.randbytes((bits + 7) // 8)
+            first = tweak or rng.getrandbits(128 if mode == "hex" else 8)
+            test = {"tcId": n, "key": key.hex().upper(), given: data.hex().upper()}
+            test |= {"dataUnitLen": unit_bits, "payloadLen": bits}
+            spelled = first.to_bytes(16, "little").hex().upper()
+            test |= {"tweakValue": spelled} if mode == "hex" else {"sequenceNumber": first}
+            tests.append(test)
+            if not (bits % 8 or unit_bits % 8 or 0 < bits % unit_bits < 128):
+                answer = xts_units(key, first, unit_bits // 8, data, direction == "encrypt")
+                results.append({"tcId": n, wanted: answer.hex().upper()})
+        group = {"testType": "AFT", "direction": direction, "keyLen": half, "tweakMode": mode}
+        asked.append({"tgId": len(asked) + 1, **group, "tests": tests})
+        answered.append({"tgId": len(asked), "tests": results})
+    head = {"vsId": 7, "algorithm": "ACVP-AES-XTS", "revision": "2.0", "isSample": True}
+    return {**head, "testGroups": asked}, {**head, "testGroups": answered}
+
+
+def nist_lengths(count=50):
+    """What NIST's server would pick for our registration: `count` of one unit, then of any."""
+    registration = command("validate", "--registration").json
+    payloads, units = (
+        [bits for s in registration[name] for bits in range(s["min"], s["max"] + 1, s["increment"])]
+        for name in ("payloadLen", "dataUnitLen")
+    )
+    rng = random.Random(3)
+    single = [payloads[0], payloads[-1]]
+    single += rng.sample([bits for bits in payloads if bits <= 1024], count // 2 - 1)
+    single += rng.sample([bits for bits in payloads if bits > 1024], count // 2 - 1)
+    pairs = [(bits, bits) for bits in single]
+    for bits in rng.sample(payloads, count):
+        pairs.append((bits, rng.choice([unit for unit in units if not 0 < bits % unit < 128])))
+    return pairs
+
+
 def backup(key=KEY, start=5, unit_bits=4096, units=100, value=None):
     """A key backup as another program might write it."""
     return f"""\
@@ -135,6 +178,22 @@ def backup(key=KEY, start=5, unit_bits=4096, units=100, value=None):
 </KeyMaterial>
 </KeyBackup>
 """
+
+
+XMLENC = "http://www.w3.org/2001/04/xmlenc#"
+
+
+def wrapped_backup(key=KEY):
+    """Padded with arbitrary bytes and a count, which XML Encryption allows and PKCS #7 does not."""
+    text = b64(key).encode()
+    count = 16 - len(text) % 16
+    cipher = Cipher(algorithms.AES(WRAPPING_KEY), modes.CBC(bytes(16))).encryptor()
+    value = b64(bytes(16) + cipher.update(text + b"\xff" * (count - 1) + bytes([count])))
+    return backup(
+        value=f'<e:EncryptedData xmlns:e="{XMLENC}">'
+        f'<e:EncryptionMethod Algorithm="{XMLENC}aes256-cbc"/>\n'
+        f"<e:CipherData><e:CipherValue>{value}</e:CipherValue></e:CipherData></e:EncryptedData>"
+    )
 
 
 CHEAP_KDF = ("--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000")

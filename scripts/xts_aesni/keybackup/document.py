@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Read and write the KeyBackup structure of IEEE 1619-2007."""
 
+from __future__ import annotations
+
 import base64
 import os
 import re

@@ -4,6 +4,8 @@
 What is encrypted is the content of KeyValue, so the key's Base64 text rather than the key.
 """
 
+from __future__ import annotations
+
 import base64
 import os
 from pathlib import Path

@@ -1,21 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """An XML file as elements that know their line.  No entity is expanded, and nothing fetched."""
 
+from __future__ import annotations
+
 import base64
+import codecs
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NoReturn
 from xml.parsers import expat
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from .. import files
 from ..errors import Error
 
 # Matches only where the declaration is in ASCII, with no byte-order mark to overrule it.
-DECLARED = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["'](?!(?i:utf))([\w.:-]+)""")
+DECLARED = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["'](?!(?i:utf))([\w.:-]{1,40})""")
+# Python's codecs that are no character sets.  They take quadratic time, or give half characters.
+NO_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
+MAX_ITEMS = 1000  # of elements and declared attributes; a backup and its DTD have 30
 
 
 @dataclass
@@ -24,19 +27,19 @@ class Element:
     line: int
     name: str  # without its prefix or namespace
     attributes: dict[str, str]
-    children: list["Element"] = field(default_factory=list)
+    children: list[Element] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list, repr=False)
 
     def error(self, problem: str) -> Error:
-        return Error(f"{self.path}, line {self.line}: {self.name} {problem}")
+        return Error(f"{self.path}, line {self.line}: {self.name[:64]} {problem}")
 
-    def optional(self, name: str) -> "Element | None":
+    def optional(self, name: str) -> Element | None:
         found = [child for child in self.children if child.name == name]
         if len(found) > 1:
             raise found[1].error(f"occurs twice in {self.name}")
         return found[0] if found else None
 
-    def child(self, name: str) -> "Element":
+    def child(self, name: str) -> Element:
         if found := self.optional(name):
             return found
         raise self.error(f"has no {name}")
@@ -69,28 +72,48 @@ def from_base64(text: str) -> bytes | None:
 
 
 class _Builder:
-    """The parser's target."""
+    """Drives expat itself, since ElementTree and defusedxml let a small file fill the memory.
+
+    They copy a namespace into every name that uses it, and a DTD's defaults into every element.
+    """
 
     def __init__(self, path: Path, skipped_lines: int) -> None:
+        self.path = path
         self.skipped_lines = skipped_lines
+        self.items = 0
         self.open = [Element(path, 0, "", {})]
-        self.parser: Any = DefusedXMLParser(target=self)
+        self.parser = expat.ParserCreate()  # with no separator, it ignores namespaces
+        self.parser.specified_attributes = True
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler = self.start
+        self.parser.EndElementHandler = lambda _: self.open.pop()
+        self.parser.CharacterDataHandler = lambda text: self.open[-1].pieces.append(text)
+        self.parser.AttlistDeclHandler = lambda *_: self.count()
+        self.parser.EntityDeclHandler = lambda *_: self.refuse(
+            "declares an XML entity, which a key backup may not"
+        )
+        self.parser.SkippedEntityHandler = lambda *_: self.refuse(
+            "not well-formed XML: undefined entity"
+        )
 
     @property
     def line(self) -> int:
-        return self.skipped_lines + int(self.parser.parser.CurrentLineNumber)
+        return self.skipped_lines + self.parser.CurrentLineNumber
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise Error(f"{self.path}, line {self.line}: {problem}")
+
+    def count(self) -> None:
+        self.items += 1
+        if self.items > MAX_ITEMS:
+            self.refuse(f"over {MAX_ITEMS} elements and declarations, the limit for a key backup")
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        parent = self.open[-1]
-        local = {name.rpartition("}")[2]: value.strip() for name, value in attributes.items()}
-        parent.children.append(Element(parent.path, self.line, tag.rpartition("}")[2], local))
-        self.open.append(parent.children[-1])
-
-    def data(self, text: str) -> None:
-        self.open[-1].pieces.append(text)
-
-    def end(self, _tag: str) -> None:
-        self.open.pop()
+        self.count()
+        local = {name.rpartition(":")[2]: value.strip() for name, value in attributes.items()}
+        element = Element(self.path, self.line, tag.rpartition(":")[2], local)
+        self.open[-1].children.append(element)
+        self.open.append(element)
 
 
 def parse(path: Path, data: bytes) -> Element:
@@ -98,6 +121,8 @@ def parse(path: Path, data: bytes) -> Element:
     declared = DECLARED.match(data)
     encoding = declared[1].decode() if declared else None
     try:
+        if encoding and codecs.lookup(encoding).name in NO_CHARSETS:
+            raise LookupError
         text = files.decode(data, encoding)
     except (LookupError, UnicodeError) as error:
         raise Error(f"{path}: its encoding, {encoding}, is unknown: save it as UTF-8") from error
@@ -105,14 +130,7 @@ def parse(path: Path, data: bytes) -> Element:
     body = text.lstrip()
     builder = _Builder(path, text.count("\n", 0, len(text) - len(body)))
     try:
-        builder.parser.feed(body)
-        builder.parser.close()
-    except DefusedXmlException as error:
-        raise Error(
-            f"{path}, line {builder.line}: declares an XML entity, which a key backup may not"
-        ) from error
-    except ParseError as error:
-        line = builder.skipped_lines + error.position[0]
-        problem = expat.ErrorString(error.code)
-        raise Error(f"{path}, line {line}: not well-formed XML: {problem}") from error
+        builder.parser.Parse(body, True)
+    except expat.ExpatError as error:
+        builder.refuse(f"not well-formed XML: {expat.ErrorString(error.code)}")
     return builder.open[0].children[0]

@@ -5,25 +5,9 @@ import hashlib
 import re
 
 import pytest
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from support.samples import KEY, WRAPPING_KEY, b64, backup, command, shared, write
+from support.samples import KEY, WRAPPING_KEY, b64, backup, command, shared, wrapped_backup, write
 from xts_aesni.keybackup import document
-
-XMLENC = "http://www.w3.org/2001/04/xmlenc#"
-
-
-def wrapped(key=KEY):
-    """Padded with arbitrary bytes and a count, which XML Encryption allows and PKCS #7 does not."""
-    text = b64(key).encode()
-    count = 16 - len(text) % 16
-    cipher = Cipher(algorithms.AES(WRAPPING_KEY), modes.CBC(bytes(16))).encryptor()
-    value = b64(bytes(16) + cipher.update(text + b"\xff" * (count - 1) + bytes([count])))
-    return backup(
-        value=f'<e:EncryptedData xmlns:e="{XMLENC}">'
-        f'<e:EncryptionMethod Algorithm="{XMLENC}aes256-cbc"/>\n'
-        f"<e:CipherData><e:CipherValue>{value}</e:CipherValue></e:CipherData></e:EncryptedData>"
-    )
 
 
 @pytest.fixture
@@ -70,7 +54,7 @@ def test_the_scope_and_digest_are_shown_and_never_the_key(show, tmp_path):
 
 
 def test_a_wrapped_backup_shows_its_scope_without_the_wrapping_key(show):
-    got = show(wrapped(), "--json", wrapping=None).json
+    got = show(wrapped_backup(), "--json", wrapping=None).json
     assert (got["wrapped"], got["data_units"], got["key_sha256"]) == (True, 100, None)
 
 
@@ -92,13 +76,16 @@ SAVED = {
         "<k:KeyBackup", '<k:KeyBackup xmlns:k="urn:k"'
     ),
     "doctype": lambda text: text.replace("?>", '?><!DOCTYPE KeyBackup SYSTEM "keybackup.dtd">'),
+    "own-dtd": lambda text: text.replace(
+        "?>", '?><!DOCTYPE KeyBackup [<!ATTLIST ID Encoding CDATA #FIXED "Base64">]>'
+    ),
     "markup": lambda text: text.replace(">4096<", "><!-- bits -->4<![CDATA[09]]>&#54;<"),
     "no-attributes": lambda text: re.sub(r' Encoding="\w+"', "", text),
     "lower-case": lambda text: text.replace("XTS-AES", "xts-aes").replace("STD", "Std"),
 }
 
 
-@pytest.mark.parametrize("sample", [backup, wrapped])
+@pytest.mark.parametrize("sample", [backup, wrapped_backup])
 @pytest.mark.parametrize("how", SAVED)
 def test_as_people_save_it(show, sample, how):
     got = show(SAVED[how](sample()), "--json")
@@ -108,7 +95,9 @@ def test_as_people_save_it(show, sample, how):
 
 @pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
 def test_a_wrapping_key_as_people_save_it(show, encoding):
-    assert show(wrapped(), wrapping=f" {b64(WRAPPING_KEY)} \r\n\r\n".encode(encoding)).code == 0
+    assert (
+        show(wrapped_backup(), wrapping=f" {b64(WRAPPING_KEY)} \r\n\r\n".encode(encoding)).code == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -145,14 +134,16 @@ def test_a_faulty_backup(show, old, new, message):
 
 def test_faulty_wrapping(show):
     for byte in range(64):  # enough that some give a possible count of padding
-        show(wrapped(), wrapping=b64(bytes([byte]) * 32)).refused(
+        show(wrapped_backup(), wrapping=b64(bytes([byte]) * 32)).refused(
             "line 15", "wrapping key is wrong"
         )
-    show(wrapped(), wrapping=WRAPPING_KEY).refused("wrap.key: is not Base64")
-    show(wrapped(), wrapping=b64(bytes(16))).refused("wrap.key: holds 16 bytes")
-    show(wrapped(KEY[:32])).refused("KeyValue holds 256 bits, but KeyLength is 512")
-    show(wrapped().replace("aes256-cbc", "kw-aes256")).refused("line 14", "kw-aes256, but only")
-    show(wrapped().replace("Value>AAAA", "Value>")).refused("CipherValue holds 109 bytes")
+    show(wrapped_backup(), wrapping=WRAPPING_KEY).refused("wrap.key: is not Base64")
+    show(wrapped_backup(), wrapping=b64(bytes(16))).refused("wrap.key: holds 16 bytes")
+    show(wrapped_backup(KEY[:32])).refused("KeyValue holds 256 bits, but KeyLength is 512")
+    show(wrapped_backup().replace("aes256-cbc", "kw-aes256")).refused(
+        "line 14", "kw-aes256, but only"
+    )
+    show(wrapped_backup().replace("Value>AAAA", "Value>")).refused("CipherValue holds 109 bytes")
 
 
 @pytest.mark.parametrize(
