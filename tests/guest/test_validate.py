@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.samples import KEY, NIST, acvp, command, shared, write, xtsvs
+from support.samples import KEY, NIST, acvp, acvp2, command, nist_lengths, shared, write, xtsvs
 from xts_aesni.errors import Error
 from xts_aesni.kernel import afalg, drivers
 
@@ -58,6 +58,12 @@ def test_a_prompt_is_answered(tmp_path):
     assert json.loads((tmp_path / "p.response.json").read_text()) == results
 
 
+def test_a_prompt_of_revision_2_is_answered(tmp_path):
+    prompt, results = acvp2(nist_lengths(4))
+    assert_on_every_path(write(tmp_path / "p.json", json.dumps(prompt)), answered=64)
+    assert json.loads((tmp_path / "p.response.json").read_text()) == results
+
+
 def test_a_response_is_checked(tmp_path):
     lines = xtsvs([128, 130, 8 * afalg.MAX_UNIT]).split("\n")
     lines[9] = f"CT = {'0' * 32}"
@@ -70,9 +76,11 @@ def test_the_standards_vectors():
     assert_on_every_path(shared("vectors/ieee1619/annex-b.rsp"), passed=19)
 
 
-def test_the_acvp_session():
-    folder = shared("vectors/acvp")
-    assert_on_every_path(folder / "prompt.json", "--expected", folder / "expected.json", passed=4)
+@pytest.mark.parametrize(("session", "cases"), [("acvp", 4), ("acvp-2.0", 2)])
+def test_the_acvp_session(session, cases):
+    folder = shared(f"vectors/{session}")
+    prompt, results = folder / "prompt.json", folder / "expected.json"
+    assert_on_every_path(prompt, "--expected", results, passed=cases)
 
 
 @pytest.mark.parametrize("form", ["tweak-128hexstr", "tweak-dataunitseqno"])

@@ -1,20 +1,39 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""ACVP-AES-XTS revision 1.0: prompts, expected results and responses.
+"""ACVP-AES-XTS revisions 2.0 and 1.0: the registration, prompts, expected results and responses.
 
 A file is a bare vector set, or an array in which a header (acvVersion, or a session's
 details) comes before the sets.  A response has the shape of its prompt.
 """
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..kernel import afalg
-from .case import Case, Field, VectorFile
+from .case import MAX_ITEMS, Case, Field, VectorFile
 
 Object = dict[str, Any]
+
+ALGORITHM = "ACVP-AES-XTS"
+MAX_DEPTH = 16  # NIST's files have 7 levels
+
+# All that NIST allows, in whole bytes.  Its server picks no pair of lengths that would leave
+# less than a block for the last data unit.
+LENGTHS = [{"min": 128, "max": 65536, "increment": 8}]
+CAPABILITIES = {
+    "algorithm": ALGORITHM,
+    "revision": "2.0",
+    "direction": ["encrypt", "decrypt"],
+    "keyLen": [128, 256],
+    "tweakMode": ["hex", "number"],
+    "payloadLen": LENGTHS,
+    "dataUnitLen": LENGTHS,
+    "dataUnitLenMatchesPayload": False,
+}
 
 
 class Node(NamedTuple):
@@ -28,7 +47,10 @@ class Node(NamedTuple):
         value = self.members.get(member)
         if value is None:
             raise Error(f"{self.path}: {self.name} has no {member}")
-        return Field(f"{self.path}: {self.name}: {member}", str(value))
+        label = f"{self.path}: {self.name}: {member}"
+        if isinstance(value, (list, dict)):
+            raise Error(f"{label} must be a single value")
+        return Field(label, str(value))
 
     def choice(self, member: str, *choices: str) -> str:
         field = self.field(member)
@@ -37,7 +59,7 @@ class Node(NamedTuple):
                 return choice
         raise field.error(f"is {field.text[:40]!r}, but only {' or '.join(choices)} is supported")
 
-    def children(self, member: str, serial: str) -> Iterator["Node"]:
+    def children(self, member: str, serial: str) -> Iterator[Node]:
         children = self.members.get(member)
         if not isinstance(children, list) or not all(isinstance(c, dict) for c in children):
             raise Error(f"{self.path}: {self.name} has no list of {member}")
@@ -45,10 +67,11 @@ class Node(NamedTuple):
             unnamed = Node(self.path, f"{self.name}, entry {place} of {member}", child)
             yield Node(self.path, f"{self.name}, {serial} {unnamed.field(serial).number()}", child)
 
-    def tests(self) -> Iterator[tuple["Node", "Node"]]:
-        for group in self.children("testGroups", "tgId"):
-            for test in group.children("tests", "tcId"):
-                yield group, test
+
+class Test(NamedTuple):
+    vector_set: Node
+    group: Node
+    node: Node
 
 
 def parse(path: Path, text: str, results: tuple[Path, str] | None = None) -> VectorFile:
@@ -56,11 +79,10 @@ def parse(path: Path, text: str, results: tuple[Path, str] | None = None) -> Vec
     document = _load(path, text)
     sets = _vector_sets(path, document)
     tests = _tests(sets)
-    if not any("key" in test.members for _, test in tests.values()):
+    if not any("key" in test.node.members for test in tests.values()):
         raise Error(f"{path}: holds no keys, so it is no prompt: if it is results, use --expected")
     for vector_set in sets:
-        vector_set.choice("algorithm", "ACVP-AES-XTS")
-        vector_set.choice("revision", "1.0")
+        vector_set.choice("algorithm", ALGORITHM)
 
     if results:
         answers = _tests(_vector_sets(results[0], _load(*results)))
@@ -68,28 +90,48 @@ def parse(path: Path, text: str, results: tuple[Path, str] | None = None) -> Vec
             raise Error(f"{results[0]}: {extra[0]} is not in {path}: is this another session's?")
         # A missing test is an empty one, which then lacks its answer.
         sources = {name: Node(results[0], name, {}) for name in tests}
-        sources |= {name: test for name, (_, test) in answers.items()}
-    elif any({"pt", "ct"} <= test.members.keys() for _, test in tests.values()):
-        sources = {name: test for name, (_, test) in tests.items()}
+        sources |= {name: test.node for name, test in answers.items()}
+    elif any({"pt", "ct"} <= test.node.members.keys() for test in tests.values()):
+        sources = {name: test.node for name, test in tests.items()}
     else:
-        cases = [_case(group, test, None) for group, test in tests.values()]
+        cases = [_case(*test, None) for test in tests.values()]
         return VectorFile(
             "acvp", cases, ".response.json", lambda got: _response(path, document, got)
         )
-    cases = [_case(group, test, sources[name]) for name, (group, test) in tests.items()]
+    cases = [_case(*test, sources[name]) for name, test in tests.items()]
     return VectorFile("acvp", cases, ".response.json", None)
 
 
 def _load(path: Path, text: str) -> object:
+    # One of these comes before every value but the first.
+    if sum(map(text.count, "[{,")) > MAX_ITEMS:
+        raise Error(f"{path}: has more than {MAX_ITEMS} values, the limit for a vector file")
     try:
-        return json.loads(text)
+        document = json.loads(text, parse_int=_integer)
+        _check_depth(document, MAX_DEPTH)
     except json.JSONDecodeError as error:
         raise Error(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from error
     except (RecursionError, ValueError) as error:
         raise Error(f"{path}: not ACVP: nested too deeply, or holds a huge number") from error
+    return document
 
 
-def _is_set(item: object) -> TypeGuard[Object]:
+def _integer(digits: str) -> int:
+    if len(digits) > 64:  # int() takes quadratic time
+        raise ValueError
+    return int(digits)
+
+
+def _check_depth(value: object, levels: int) -> None:
+    """A response repeats its prompt's header, indented, so depth would multiply its size."""
+    if not levels:
+        raise RecursionError
+    if isinstance(value, (list, dict)):
+        for child in value.values() if isinstance(value, dict) else value:
+            _check_depth(child, levels - 1)
+
+
+def _is_set(item: object) -> bool:
     return isinstance(item, dict) and "testGroups" in item
 
 
@@ -97,7 +139,7 @@ def _vector_set(path: Path, members: Object) -> Node:
     return Node(path, f"vsId {Node(path, 'a vector set', members).field('vsId').number()}", members)
 
 
-def _vector_sets(path: Path, document: object) -> list[Node]:
+def _vector_sets(path: Path, document: Any) -> list[Node]:
     items = document if isinstance(document, list) else [document]
     sets = [_vector_set(path, item) for item in items if _is_set(item)]
     if not sets:
@@ -105,23 +147,34 @@ def _vector_sets(path: Path, document: object) -> list[Node]:
     return sets
 
 
-def _tests(sets: list[Node]) -> dict[str, tuple[Node, Node]]:
+def _tests(sets: list[Node]) -> dict[str, Test]:
     tests = {}
     for vector_set in sets:
-        for group, test in vector_set.tests():
-            if test.name in tests:
-                raise Error(f"{test.path}: {test.name} occurs twice")
-            tests[test.name] = group, test
+        for group in vector_set.children("testGroups", "tgId"):
+            for test in group.children("tests", "tcId"):
+                if test.name in tests:
+                    raise Error(f"{test.path}: {test.name} occurs twice")
+                tests[test.name] = Test(vector_set, group, test)
     return tests
 
 
-def _case(group: Node, test: Node, answer: Node | None) -> Case:
+def _roles(group: Node) -> tuple[str, str]:
+    """The member that is given, and the one that is asked for."""
     encrypt = group.choice("direction", "encrypt", "decrypt") == "encrypt"
-    given, asked = ("pt", "ct") if encrypt else ("ct", "pt")
+    return ("pt", "ct") if encrypt else ("ct", "pt")
+
+
+def _case(vector_set: Node, group: Node, test: Node, answer: Node | None) -> Case:
+    if vector_set.choice("revision", "2.0", "1.0") == "2.0":
+        bits = test.field("payloadLen").unit_bits()
+        # NIST also sends payloads that are shorter than their data unit.
+        unit_bits = min(bits, test.field("dataUnitLen").unit_bits())
+    else:
+        bits = unit_bits = group.field("payloadLen").unit_bits()
+    given, asked = _roles(group)
     if "testType" in group.members:
         group.choice("testType", "AFT")
     half = int(group.choice("keyLen", "128", "256"))
-    bits = group.field("payloadLen").unit_bits()
     if group.choice("tweakMode", "hex", "number") == "hex":
         tweak = test.field("tweakValue").tweak()
     else:
@@ -129,7 +182,7 @@ def _case(group: Node, test: Node, answer: Node | None) -> Case:
     key = test.field("key").hex((half // 4,), f"keyLen {half}")
 
     data = test.field(given).data(bits, "payloadLen")
-    case = Case(test.name, encrypt, bits, key, tweak, data, None)
+    case = Case(test.name, given == "pt", bits, unit_bits, key, tweak, data, None)
     if answer and not case.unsupported:
         return case._replace(expected=answer.field(asked).data(bits, "payloadLen"))
     return case
@@ -137,9 +190,8 @@ def _case(group: Node, test: Node, answer: Node | None) -> Case:
 
 def _response(path: Path, document: Any, answers: Mapping[str, bytes]) -> bytes:
     def answer_group(group: Node) -> Object:
-        asked = "ct" if group.choice("direction", "encrypt", "decrypt") == "encrypt" else "pt"
         tests = [
-            {"tcId": test.members["tcId"], asked: answers[test.name].hex().upper()}
+            {"tcId": test.members["tcId"], _roles(group)[1]: answers[test.name].hex().upper()}
             for test in group.children("tests", "tcId")
             if test.name in answers
         ]

@@ -1,33 +1,48 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A test case, and the checks on its fields, whichever format it came in."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Callable, Mapping
+import string
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..errors import Error
 from ..kernel import afalg
 
 MAX_BITS = 128 << 20  # IEEE 1619 and SP 800-38E allow 2^20 blocks
+# Of lines or JSON values in a file.  Each takes time and memory, however short it is.
+MAX_ITEMS = 250_000
+NO_SPACES = str.maketrans("", "", string.whitespace + "\N{NO-BREAK SPACE}")
 
 
 class Case(NamedTuple):
     name: str  # unique in its file
     encrypt: bool
     bits: int
+    unit_bits: int  # less than `bits` if there are several data units; the last may be short
     key: bytes
-    tweak: bytes
+    tweak: bytes  # the first unit's
     given: bytes
     expected: bytes | None
 
     @property
     def unsupported(self) -> str | None:
         """Why the kernel cannot be asked, if it cannot."""
-        if self.bits % 8:
+        if self.bits % 8 or self.unit_bits % 8:
             return "not whole bytes"
-        if len(self.given) > afalg.MAX_UNIT:
+        if self.unit_bits > 8 * afalg.MAX_UNIT:
             return f"over {afalg.MAX_UNIT // 1024} KiB"
+        if 0 < self.bits % self.unit_bits < 128:
+            return "the last data unit is less than a block"
         return None
+
+    def units(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each data unit's tweak and bytes."""
+        size, first = self.unit_bits // 8, int.from_bytes(self.tweak, "little")
+        for number, start in enumerate(range(0, len(self.given), size), first):
+            yield afalg.tweak(number % (1 << 128)), self.given[start : start + size]
 
 
 class VectorFile(NamedTuple):
@@ -57,7 +72,7 @@ class Field(NamedTuple):
         return bits
 
     def hex(self, sizes: tuple[int, ...], reason: str) -> bytes:
-        digits = "".join(self.text.split())
+        digits = self.text.translate(NO_SPACES)
         if stray := re.search("[^0-9a-fA-F]", digits):
             raise self.error(f"is not hexadecimal: it holds {stray[0]!r}")
         if len(digits) not in (2 * size for size in sizes):

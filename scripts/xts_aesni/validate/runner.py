@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Run cases through drivers, and judge what comes back."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,7 +38,8 @@ def run(
             advance()
             try:
                 cipher.set_key(case.key)
-                got = (cipher.encrypt if case.encrypt else cipher.decrypt)(case.tweak, case.given)
+                crypt = cipher.encrypt if case.encrypt else cipher.decrypt
+                got = b"".join(crypt(tweak, unit) for tweak, unit in case.units())
             except OSError as error:
                 mismatches.append(Mismatch(case.name, f"refused: {error.strerror}"))
                 continue

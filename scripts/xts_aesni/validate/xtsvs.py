@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """XTSVS request (.req) and response (.rsp) files: sections of cases made of NAME = VALUE lines."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby, islice
@@ -9,7 +11,7 @@ from typing import NamedTuple
 
 from ..errors import Error
 from ..kernel import afalg
-from .case import Case, Field, VectorFile
+from .case import MAX_ITEMS, Case, Field, VectorFile
 
 NAMES = ("COUNT", "DataUnitLen", "Key", "i", "DataUnitSeqNumber", "PT", "CT")
 SPELLING = {name.lower(): name for name in NAMES}
@@ -23,7 +25,7 @@ class Record(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """What is kept of a record.  A large file has a million."""
+    """What is kept of a record."""
 
     case: Case
     line: int
@@ -32,6 +34,8 @@ class Entry(NamedTuple):
 
 
 def parse(path: Path, text: str) -> VectorFile:
+    if text.count("\n") > MAX_ITEMS:
+        raise Error(f"{path}: has more than {MAX_ITEMS} lines, the limit for a vector file")
     entries = [_entry(path, record) for record in _records(path, text)]
     if not entries:
         raise Error(f"{path}: holds no test cases: expected an XTSVS file or an ACVP prompt")
@@ -111,6 +115,7 @@ def _entry(path: Path, record: Record) -> Entry:
         name=f"[{section}] COUNT = {serial} (line {line})",
         encrypt=section == "ENCRYPT",
         bits=bits,
+        unit_bits=bits,
         key=fields["Key"].hex((32, 64), "XTS-AES-128 or -256"),
         tweak=afalg.tweak(unit.number()) if unit else fields["i"].tweak(),
         given=fields[given].data(bits, "DataUnitLen"),

@@ -11,6 +11,8 @@ Cases that are not whole bytes count as unsupported, never as passed.
 exit codes: 0 no mismatch, 1 a mismatch, 2 an error, 3 a file had no case that could run
 """
 
+from __future__ import annotations
+
 import argparse
 import re
 from collections import Counter
@@ -24,7 +26,8 @@ from ..kernel import afalg, drivers
 from ..validate import acvp, runner, xtsvs
 from ..validate.case import VectorFile
 
-MAX_FILE = 256 * files.MIB
+# NIST's largest set has 800 cases of at most 8 KiB: 26 MiB of hex, answers included.
+MAX_FILE = 32 * files.MIB
 MISMATCHES_SHOWN = 20  # for each file and driver; --json has them all
 
 
@@ -40,7 +43,12 @@ class Result(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="up to 256 MiB each")
+    parser.add_argument("files", metavar="FILE", nargs="*", type=Path, help="up to 32 MiB each")
+    parser.add_argument(
+        "--registration",
+        action="store_true",
+        help="print the capabilities to register with NIST's ACVP server, as JSON",
+    )
     parser.add_argument(
         "--driver", metavar="NAME", help="use this xts(aes) driver alone, such as xts_aesni_avx"
     )
@@ -54,6 +62,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.registration == bool(args.files):
+        raise Error("give either FILE or --registration: see `xts-aesni validate --help`")
+    if args.registration:
+        output.print_json(acvp.CAPABILITIES)
+        return Exit.OK
     if args.expected and len(args.files) > 1:
         raise Error("--expected goes with one prompt: give a single FILE")
     # Find every fault in the input before writing anything.

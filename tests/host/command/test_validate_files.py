@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.samples import NIST, acvp, command, shared, write, xts, xtsvs
+from support.samples import NIST, acvp, acvp2, command, nist_lengths, shared, write, xts, xtsvs
 from xts_aesni.kernel import afalg, drivers
 
 
@@ -62,14 +62,15 @@ def test_a_nist_request_gets_nists_response(form, size, whole):
     assert (outcome.code, counts(outcome)) == (0, [(0, whole, 0, 1000 - whole)])
 
     ours, nists = (text.split("COUNT")[1:] for text in (Path("n.rsp").read_text(), original))
-    same = [a.split() == b.split() for a, b in zip(ours, nists, strict=True)]
+    same = [case.split() == nists[n].split() for n, case in enumerate(ours)]
     assert same == [int(case.split()[4]) % 8 == 0 for case in nists]
     outcome = command("validate", "n.rsp", "--json", "--driver=a")
     assert (outcome.code, counts(outcome)) == (0, [(whole, 0, 0, 1000 - whole)])
 
 
-def test_the_acvp_session_gets_its_expected_results():
-    folder = shared("vectors/acvp")
+@pytest.mark.parametrize("session", ["acvp", "acvp-2.0"])
+def test_the_acvp_session_gets_its_expected_results(session):
+    folder = shared(f"vectors/{session}")
     assert command("validate", folder / "prompt.json", "--output-dir=out").code == 0
     got = json.loads(Path("out/prompt.response.json").read_text().lower())
     wanted = json.loads((folder / "expected.json").read_text().lower())
@@ -82,6 +83,46 @@ def test_an_acvp_response_has_its_prompts_shape(shape):
     prompt, results = acvp()
     assert validate("p.json", json.dumps(shape(prompt))).code == 0
     assert json.loads(Path("p.response.json").read_text()) == shape(results)
+
+
+def test_all_that_nist_would_send_for_the_registration_is_answered():
+    lengths = nist_lengths()
+    assert any(unit > bits for bits, unit in lengths)
+    assert any(bits > unit and bits % unit for bits, unit in lengths)
+    prompt, results = acvp2(lengths)
+    assert counts(validate("p.json", json.dumps(prompt), "--json")) == [(0, 800, 0, 0)] * 2
+    assert json.loads(Path("p.response.json").read_text()) == results
+
+
+def test_the_registration_needs_no_driver_and_no_file(monkeypatch):
+    monkeypatch.setattr(drivers, "registered", list)
+    assert command("validate", "--registration").json["revision"] == "2.0"
+    command("validate").refused("either FILE or --registration")
+    validate("v.rsp", xtsvs(), "--registration").refused("either FILE or --registration")
+
+
+@pytest.mark.parametrize("tweak", [255, 2**64 - 2, 2**128 - 2])
+def test_the_tweak_carries_from_unit_to_unit(tweak):
+    prompt, results = acvp2([(3 * 200 + 136, 200)], tweak)
+    assert validate("p.json", json.dumps(prompt)).code == 0
+    assert json.loads(Path("p.response.json").read_text()) == results
+
+
+def test_a_mismatch_in_a_later_unit_is_found(faults):
+    faults["b"] = spoil_tails
+    prompt, results = map(json.dumps, acvp2([(2 * 256 + 136, 256)]))
+    outcome = validate("p.json", prompt, "--expected", write(Path("e.json"), results))
+    assert outcome.code == 1
+    assert "MISMATCH in vsId 7, tgId 1, tcId 1 on b: at byte 80 got" in outcome.out
+
+
+def test_units_that_the_kernel_cannot_take_are_unsupported():
+    prompt, results = acvp2([(256, 256), (520, 130), (520, 256)])
+    prompt["testGroups"][0]["tests"][0]["dataUnitLen"] = 257  # longer than its payload
+    outcome = validate("p.json", json.dumps(prompt))
+    assert "8 unsupported: not whole bytes" in outcome.out
+    assert "8 unsupported: the last data unit is less than a block" in outcome.out
+    assert json.loads(Path("p.response.json").read_text()) == results
 
 
 def test_an_internal_projection_is_checked():
@@ -212,7 +253,9 @@ def test_a_response_without_answers_is_no_request():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"1.0"', '"2.0"', "revision is '2.0', but only 1.0"),
+        ('"1.0"', '"3.0"', "revision is '3.0', but only 2.0 or 1.0"),
+        ('"1.0"', '"2.0"', "tcId 10 has no payloadLen"),
+        ('"AFT"', '["AFT"]', "testType must be a single value"),
         ("AES-XTS", "AES-CBC", "algorithm is 'ACVP-AES-CBC'"),
         ('"AFT"', '"MCT"', "tgId 1: testType is 'MCT'"),
         ('"keyLen": 128', '"keyLen": 256', "tcId 10: key has 64 hex digits, but keyLen 256"),
@@ -224,6 +267,8 @@ def test_a_response_without_answers_is_no_request():
         ("testGroups", "groups", "it has no testGroups"),
         ('"vsId": 7,', '"vsId": 7', "line 3: not valid JSON"),
         pytest.param("7", "[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param("7", "[" * 16 + "]" * 16, "nested too deeply", id="nested"),
+        pytest.param("7", "7" * 65, "huge number", id="huge"),
     ],
 )
 def test_a_faulty_prompt(old, new, message):
@@ -241,6 +286,6 @@ def test_results_must_belong_to_the_prompt():
     command("validate", "p.json", "--expected=e.json").refused("tcId 80 has no pt")
 
 
-def test_a_file_over_256_mib_is_refused():
-    os.truncate(write(Path("v.rsp"), xtsvs()), (256 << 20) + 1)
-    command("validate", "v.rsp").refused("larger than 256 MiB")
+def test_a_file_over_32_mib_is_refused():
+    os.truncate(write(Path("v.rsp"), xtsvs()), (32 << 20) + 1)
+    command("validate", "v.rsp").refused("larger than 32 MiB")
