@@ -44,7 +44,7 @@ mutate: host-packages ## alter each instruction in turn, and see the proof notic
 	@tests/proof/mutate
 
 selftests: host-packages ## build the kselftests, to run as root on this machine
-	@scripts/toolbox linux-source make -s -C selftests
+	@scripts/toolbox linux-source,samples.src make -s -C selftests
 	@echo "Now run: sudo build/selftests/run_kselftest.sh"
 
 lint: host-packages ## run the linters, and build with every warning on

@@ -96,7 +96,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these; wildcards work")
     parser.add_argument("--jobs", type=int, default=2, metavar="N", help="suites at a time (2)")
     parser.add_argument("--list", action="store_true", help="name the suites and run nothing")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.jobs < 1:
         parser.error("--jobs must be at least 1")
 

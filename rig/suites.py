@@ -91,9 +91,9 @@ def selftests(folder: Path, limit: str) -> Iterator[Suite]:
             programs[program.stem] = shlex.join([*variables, f"{program.stem}:{cases}".rstrip(":")])
     for name, (tiers, options, programs) in boots.items():
         command = f"selftests/run-in-vm {shlex.join(options)} -- {' '.join(programs.values())}"
-        sets = [SETS[options[1]], "linux-source", "vm", "guest", "selftests"]
+        sets = [SETS[options[1]], "linux-source", "vm", "guest", "selftests", "samples.src"]
         tier = min(tiers, key=TIERS.index)
-        yield Suite(name, tier, command, "tap", 13 * len(programs), sets, skips=["foreign.sh"])
+        yield Suite(name, tier, command, "tap", 13 * len(programs), sets)
 
 
 def boot_scenarios(path: Path) -> Iterator[Suite]:

@@ -14,6 +14,7 @@ building_out_of_srctree := 1
 # A script with no #! line is a library.
 TEST_PROGS := $(shell grep -l '^.!/bin/' *.sh)
 TEST_FILES := $(filter-out $(TEST_PROGS),$(wildcard *.sh))
+TEST_FILES += $(wildcard /usr/share/samples/volumes/foreign-volumes.tar.xz)
 TEST_GEN_FILES := $(basename $(notdir $(shell grep -l '^int main' helpers/*.c)))
 
 # Static, so that programs built in the toolbox run on any host.

@@ -1,8 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Volumes that other software made.  They are cryptsetup's test images, packed
-# in $XTS_AESNI_SHARED/volumes/foreign-volumes.tar.xz.
+# Volumes that other software made.  They are cryptsetup's test images.
 #
 # vm test: 6.12 -- LUKS1 TrueCrypt
 # vm full: 6.1 6.12 7.3
@@ -10,8 +9,8 @@
 # shellcheck source=selftests/volume.sh
 . ./volume.sh
 
-archive=$XTS_AESNI_SHARED/volumes/foreign-volumes.tar.xz
-[ -e "$archive" ] || skip_all "XTS_AESNI_SHARED names no folder with the volumes"
+archive=foreign-volumes.tar.xz
+[ -e "$archive" ] || skip_all "has no volumes: build with make selftests"
 need blkid xz
 need_loaded
 tar -xSf "$archive" -C "$work" || ktap_exit_fail_msg "cannot unpack $archive"
@@ -27,11 +26,12 @@ opens() {
 	cmp --bytes 1M "$VOLUME" "${VOLUME}_stock"
 }
 
-check LUKS1 opens luks1/luks1_aes-xts-plain64-sha256.img DEAD-BABE "" \
-	--key-file "$work/luks1/keyfile1"
-check TrueCrypt opens tcrypt/tc_5-sha512-xts-aes DEAD-BABE aaaaaaaaaaaa \
+check LUKS1 opens luks1-images/luks1_aes-xts-plain64-sha256.img DEAD-BABE "" \
+	--key-file "$work/luks1-images/keyfile1"
+check TrueCrypt opens tcrypt-images/tc_5-sha512-xts-aes DEAD-BABE aaaaaaaaaaaa \
 	--type tcrypt --hash sha512 --cipher aes --disable-veracrypt
-check VeraCrypt opens tcrypt/vc_1-sha512-xts-aes DEAD-BABE aaaaaaaaaaaa \
+check VeraCrypt opens tcrypt-images/vc_1-sha512-xts-aes DEAD-BABE aaaaaaaaaaaa \
 	--type tcrypt --hash sha512 --cipher aes --veracrypt
-check BitLocker opens bitlk/bitlk-aes-xts-128-4k.img 64C2E8D4C2E8AC0C anaconda --type bitlk
+check BitLocker opens bitlk-images/bitlk-aes-xts-128-4k.img 64C2E8D4C2E8AC0C anaconda \
+	--type bitlk
 finish

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Answers fixed in advance: IEEE 1619's, and those that the module checks as it loads."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -9,16 +8,13 @@ from pathlib import Path
 import pytest
 from shipped import TOP, Transform
 
-ANNEX_B = "vectors/ieee1619/annex-b.rsp"
+ANNEX_B = Path("/usr/share/samples/vectors/ieee1619/annex-b.rsp")
 
 
 @pytest.fixture(scope="module")
 def annex_b():
-    shared = os.environ.get("XTS_AESNI_SHARED")
-    if not shared or not Path(shared, ANNEX_B).exists():
-        pytest.skip(f"there is no $XTS_AESNI_SHARED/{ANNEX_B}")
     cases = []
-    for record in Path(shared, ANNEX_B).read_text().split("COUNT")[1:]:
+    for record in ANNEX_B.read_text().split("COUNT")[1:]:
         fields = dict(re.findall(r"(\w+)\s*=\s*(\w+)", record))
         cases.append([bytes.fromhex(fields[name]) for name in ("Key", "i", "PT", "CT")])
     assert len(cases) == 19

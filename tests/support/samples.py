@@ -47,10 +47,12 @@ def command(*argv):
 
 
 def shared(name):
-    folder = os.environ.get("XTS_AESNI_SHARED")
-    if not folder or not Path(folder, name).exists():
-        pytest.skip(f"$XTS_AESNI_SHARED has no {name}")
-    return Path(folder, name)
+    """Another project's test file: from the toolbox, or if no package has it, from the user."""
+    for folder in ("/usr/share/samples", os.environ.get("XTS_AESNI_SHARED")):
+        if folder and Path(folder, name).exists():
+            return Path(folder, name)
+    assert Path("/usr/share/samples").exists(), "the toolbox lacks the set samples.src"
+    pytest.skip(f"$XTS_AESNI_SHARED has no {name}")
 
 
 def write(path, content):
