@@ -96,26 +96,24 @@ def selftests(folder: Path, limit: str) -> Iterator[Suite]:
         yield Suite(name, tier, command, "tap", 13 * len(programs), sets)
 
 
-def boot_scenarios(path: Path) -> Iterator[Suite]:
-    """A suite for each function scenario_NAME, in the full tier unless a comment marks it."""
-    for marked, name in re.findall(r"^(# tier: test\n)?scenario_(\w+)\(", path.read_text(), re.M):
-        yield Suite(
-            name=f"boot-{name.replace('_', '-')}",
-            tier="test" if marked else "full",
-            command=f"tests/boot/run {name}",
-            format="tap",
-            seconds=100,
-            skips=["needs root"],
-            host=True,
-        )
+def boot_scenario(path: Path) -> Suite:
+    """In the full tier, unless a comment marks it."""
+    return Suite(
+        name=f"boot-{path.stem.replace('_', '-')}",
+        tier="test" if "\n# tier: test\n" in path.read_text() else "full",
+        command=f"tests/boot/run {path.stem}",
+        format="tap",
+        seconds=100,
+        skips=["needs root"],
+        host=True,
+    )
 
 
 def load(top: Path, tier: str) -> list[Suite]:
     """Every suite up to tier."""
     suites = [suite for path in sorted(top.glob("tests/suites/*.toml")) for suite in declared(path)]
     suites += selftests(top / "selftests", tier)
-    for path in top.glob("tests/boot/scenarios*"):
-        suites += boot_scenarios(path)
+    suites += map(boot_scenario, sorted(top.glob("tests/boot/scenarios/*.sh")))
     names = [suite.name for suite in suites]
     for name in names:
         if names.count(name) > 1:

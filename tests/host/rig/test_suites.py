@@ -68,9 +68,9 @@ def test_selftests_share_a_boot_unless_they_give_options(load):
 
 
 def test_a_new_boot_scenario_is_in_the_full_tier(load):
-    text = "# tier: test\nscenario_a() {\n}\n\nscenario_b_c() {\n}\n"
-    assert list(load("tests/boot/scenarios", text)) == ["boot-a"]
-    assert list(load("tests/boot/scenarios", text, "full")) == ["boot-a", "boot-b-c"]
+    assert list(load("tests/boot/scenarios/a.sh", "#\n# tier: test\n")) == ["boot-a"]
+    assert list(load("tests/boot/scenarios/b_c.sh", "#\n")) == ["boot-a"]
+    assert list(load("tests/boot/scenarios/b_c.sh", "#\n", "full")) == ["boot-a", "boot-b-c"]
 
 
 GUEST_TESTS = """\

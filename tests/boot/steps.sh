@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034,SC2154 # it shares variables with its callers
+#
+# The steps that the scenarios share.
+
+NO_AESNI_INTEL=module_blacklist=aesni_intel
+# The root is open by the time that systemd would start, and it doubles a boot's cost.
+NO_SYSTEMD=init=/root/guest
+
+apt_get() {
+	inside apt-get -qy -o APT::Install-Recommends=false -o Dpkg::Use-Pty=0 "$@"
+}
+
+# install_packages [dkms]: both, or that one alone.
+install_packages() {
+	[ -d "$work/files/deb" ] ||
+		step "$top/scripts/toolbox" deb packaging/build-debs "/cache/roots/${work##*/}/files/deb"
+	# shellcheck disable=SC2046
+	check "the packages install" apt_get install \
+		$(cd "$work/files" && printf '/mnt/%s\n' deb/xts-aesni-"${1-}"*.deb)
+}
+
+# The repository holds the checkout as it stands, committed or not.
+clone() {
+	mkdir "$root/srv/origin"
+	tar -C "$top" -c --exclude=.git --exclude=./build . | tar -C "$root/srv/origin" -x --no-same-owner
+	inside sh -c 'cd /srv/origin && git init -q && git add -A &&
+		git -c user.name=test -c user.email=test@localhost commit -qm test &&
+		git clone -q file:///srv/origin /srv/clone'
+}
+
+install_from_git() {
+	step clone
+	check "make install succeeds" inside make -C /srv/clone install
+}
+
+# refuses TARGET
+refuses() {
+	local output
+
+	! output=$(inside make -C /srv/clone "$1" 2>&1) && grep 'apt purge' <<<"$output"
+}
+
+fails() {
+	! "$@"
+}
+
+# initramfs_count RELEASE PATTERN COUNT: that many files match, in an image that can open a volume.
+initramfs_count() {
+	local listing lister=lsinitramfs
+
+	[ ! -e "$root/usr/bin/dracut" ] || lister=lsinitrd
+	listing=$(inside $lister "/boot/initrd.img-$1") && [[ $listing = *dm-crypt.ko* ]] &&
+		[ "$(grep -c "$2" <<<"$listing")" = "$3" ]
+}
+
+nothing_is_left() {
+	! find "$root" -xdev -path "$root/srv" -prune -o -iname '*xts[-_]aesni*' -print | grep .
+}
+
+others_hooks_are_unaltered() {
+	local changes
+
+	changes=$(inside dpkg --verify dkms initramfs-tools) && [ -z "$changes" ] &&
+		[ -x "$root/etc/kernel/postinst.d/dkms" ]
+}
+
+# doctor_says TEXT...
+doctor_says() {
+	local output text
+
+	output=$(inside xts-aesni doctor)
+	echo "$output"
+	for text; do
+		[[ $output = *"$text"* ]] || return
+	done
+}
+
+# break_source NAME
+break_source() {
+	sed -i '1i #error planted by the test' "$root/usr/src/$1"-[0-9]*/*.c
+}
+
+mend_source() {
+	sed -i 1d "$root/usr/src/$1"-[0-9]*/*.c
+}
+
+# second image|headers: the name of the second kernel's package, which waits in apt's cache.
+second() {
+	basename "$base"/var/cache/apt/archives/linux-"$1"-[0-9].[0-9]*.[0-9]*-cloud-amd64_*.deb | cut -d_ -f1
+}
+
+# With the driver's source uncompilable, add a second kernel, and name it in $new.
+broken_build() {
+	step break_source xts-aesni
+	check "a kernel installs, though the driver does not compile" \
+		apt_get install "$(second image)" "$(second headers)"
+	new=$(second image | cut -d- -f3-)
+	check "it has an initramfs" initramfs_count "$new" xts_aesni.ko 0
+	check "the compiler's error is logged" \
+		grep 'planted by the test' "$root/var/log/xts-aesni/xts-aesni-$new.log"
+	check "the first kernel keeps the driver" initramfs_count "$linux" xts_aesni.ko 1
+	check "other packages' hooks are unaltered" others_hooks_are_unaltered
+}
