@@ -10,19 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.guest import (
-    assert_refused,
-    command,
-    finish,
-    forbidden,
-    is_loaded,
-    priorities,
-    sh,
-    stand_in,
-    start,
-    wait_until,
-    winner,
-)
+from support.command import Child, forked
+from support.guest import forbidden, is_loaded, priorities, sh, stand_in, wait_until, winner
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench, cryptsetup_benchmark
@@ -87,7 +76,7 @@ def start_and_stall(tmp_path):
     """Start a comparison, and return while it has the stock driver on top."""
     stalled = tmp_path / "stalled"
     env = stand_in(tmp_path, "cryptsetup", f"touch {stalled}; exec sleep 600")
-    process = start(*ONCE, "--only", "cryptsetup", env=env)
+    process = Child(*ONCE, "--only", "cryptsetup", env=env)
     wait_until(stalled.exists, process)
     assert not winner().startswith("xts_aesni")
     return process
@@ -102,10 +91,10 @@ def test_whole_run_with_volumes_open(volumes, tmp_path):
     users = drivers.ours().refcount
     spy = f'cp /proc/crypto {tmp_path}/seen.$$; exec {shutil.which("cryptsetup")} "$@"'
 
-    result = command(*ONCE, "--json", env=stand_in(tmp_path, "cryptsetup", spy))
+    result = forked(*ONCE, "--json", env=stand_in(tmp_path, "cryptsetup", spy))
 
-    assert result.returncode == 0, result.stderr
-    report = json.loads(result.stdout)
+    assert result.code == 0, result.err
+    report = json.loads(result.out)
     stock, ours = report["drivers"]["stock"], report["drivers"]["ours"]
     assert stock.startswith("xts-aes-") and ours == winner() and ours.startswith("xts_aesni_")
     seen = sorted(tmp_path.glob("seen.*"), key=lambda path: int(path.suffix[1:]))
@@ -127,31 +116,31 @@ def test_whole_run_with_volumes_open(volumes, tmp_path):
 def test_signal_restores_priorities(number, tmp_path):
     process = start_and_stall(tmp_path)
     process.send_signal(number)
-    result = finish(process)
-    assert (result.returncode, result.stdout) == (130, "")
-    assert result.stderr == "xts-aesni: interrupted\n"
+    result = process.finish()
+    assert (result.code, result.out) == (130, "")
+    assert result.err == "xts-aesni: interrupted\n"
 
 
 def test_signal_ends_a_job_in_the_kernel():
-    process = start("compare", "--rounds", 50, "--only", "kernel")
+    process = Child("compare", "--rounds", 50, "--only", "kernel")
     wait_until(lambda: drivers.ours().refcount > 1, process)
     process.terminate()
-    assert finish(process).returncode == 130
+    assert process.finish().code == 130
 
 
 def test_second_command_waits_and_mends_what_a_kill_left(tmp_path):
     first = start_and_stall(tmp_path)
     (tmp_path / "second").mkdir()
     env = stand_in(tmp_path / "second", "cryptsetup", INSTANT)
-    second = start(*ONCE, "--only", "cryptsetup", "--json", env=env)
+    second = Child(*ONCE, "--only", "cryptsetup", "--json", env=env)
     assert "waiting for another" in second.stderr.readline()
     assert not winner().startswith("xts_aesni")
 
     os.killpg(first.pid, signal.SIGKILL)
 
-    assert finish(first).returncode == -signal.SIGKILL
-    result = finish(second)
-    assert result.returncode == 0 and "restored the priority of xts-aes-" in result.stderr
+    assert first.finish().code == -signal.SIGKILL
+    result = second.finish()
+    assert result.code == 0 and "restored the priority of xts-aes-" in result.err
 
 
 def test_winner_is_checked_through_af_alg():
@@ -161,13 +150,13 @@ def test_winner_is_checked_through_af_alg():
 
 
 def test_no_root():
-    assert_refused(command("compare", prepare=lambda: os.setuid(65534)), "sudo")
+    forked("compare", prepare=lambda: os.setuid(65534)).refused("sudo")
 
 
 def test_no_driver():
     sh("rmmod xts_aesni")
     try:
-        assert_refused(command("compare"), "modprobe xts_aesni")
+        forked("compare").refused("modprobe xts_aesni")
     finally:
         sh("modprobe xts_aesni")
 
@@ -175,16 +164,16 @@ def test_no_driver():
 @pytest.mark.kernels("6.1", "7.3")
 def test_no_af_alg_leaves_the_kernel_rows():
     with without_af_alg():
-        result = command(*ONCE, "--json", prepare=lambda: os.sched_setaffinity(0, {0}))
-    assert result.returncode == 0 and "AF_ALG" in result.stderr
-    report = json.loads(result.stdout)
+        result = forked(*ONCE, "--json", prepare=lambda: os.sched_setaffinity(0, {0}))
+    assert result.code == 0 and "AF_ALG" in result.err
+    report = json.loads(result.out)
     assert [(row["part"], row["cpus"]) for row in report["rows"]] == [("kernel", 1)] * 16
     assert list(report["skipped"]) == ["cryptsetup"]
 
 
 def test_no_af_alg_and_no_bench_module():
     with without_af_alg(), without_bench_module():
-        assert_refused(command("compare"), "algif_skcipher", "make -C")
+        forked("compare").refused("algif_skcipher", "make -C")
 
 
 def test_bench_module_is_found_in_a_checkout(tmp_path, monkeypatch):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from support.command import command
 from support.samples import (
     CHEAP_KDF,
     KEY,
     WRAPPING_KEY,
     b64,
     backup,
-    command,
     cryptsetup,
     luks,
     write,

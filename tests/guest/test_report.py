@@ -8,18 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.guest import (
-    assert_refused,
-    command,
-    finish,
-    forbidden,
-    is_loaded,
-    priorities,
-    sh,
-    stand_in,
-    start,
-    wait_until,
-)
+from support.command import Child, forked
+from support.guest import forbidden, is_loaded, priorities, sh, stand_in, wait_until
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench
 from xts_aesni.report import advice, model
@@ -68,9 +58,9 @@ def folder(file_system):
 
 
 def test_cipher_level():
-    result = command(*BRIEF, "--only", "cipher")
-    assert result.returncode == 0, result.stderr
-    report = json.loads(result.stdout)
+    result = forked(*BRIEF, "--only", "cipher")
+    assert result.code == 0, result.err
+    report = json.loads(result.out)
 
     # Linux 6.8 dropped CFB and OFB.
     old = os.uname().release.startswith("6.1.")
@@ -86,9 +76,9 @@ def test_cipher_level():
 
 
 def test_disk_level():
-    result = command(*BRIEF, "--only", "disk")
-    assert result.returncode == 0, result.stderr
-    report = json.loads(result.stdout)
+    result = forked(*BRIEF, "--only", "disk")
+    assert result.code == 0, result.err
+    report = json.loads(result.out)
 
     assert report["skipped"] == {} and report["backing"]["folder"] is None
     assert len(report["disks"]) == 56
@@ -101,13 +91,13 @@ def test_disk_level():
 
 def test_each_setup_is_what_it_says_and_a_signal_removes_them():
     before = {driver.name: driver.refcount for driver in drivers.registered()}
-    process = start(*ENDLESS)
+    process = Child(*ENDLESS)
     wait_until(fio_is_running, process)
     tables = sh("dmsetup table")
     users = {d.name: d.refcount - before[d.name] for d in drivers.registered()}
     process.terminate()
 
-    assert finish(process).returncode == 130
+    assert process.finish().code == 130
     assert {name: n for name, n in users.items() if n} == {
         drivers.ours().name: 4,
         drivers.stock().name: 2,
@@ -126,34 +116,34 @@ def test_each_setup_is_what_it_says_and_a_signal_removes_them():
 
 def test_kill_leaves_no_device_and_no_scratch_file(folder):
     own = devices()
-    process = start(*ENDLESS, "--dir", folder)
+    process = Child(*ENDLESS, "--dir", folder)
     wait_until(fio_is_running, process)
     assert len(devices()) == len(own) + 8
 
     os.killpg(process.pid, signal.SIGKILL)
 
-    finish(process)
+    process.finish()
     wait_until(lambda: devices() == own)
     sh(f"rmmod {bench.MODULE}; rm -r $TMPDIR/xts-aesni-report-*")
 
 
 def test_failing_fio_is_one_line(folder, tmp_path):
     env = stand_in(tmp_path, "fio", "echo 'fio: io_u error' >&2; exit 1")
-    result = command(*ENDLESS, "--dir", folder, env=env)
-    assert result.returncode == 2
-    assert result.stderr.endswith("xts-aesni: fio failed: fio: io_u error\n")
+    result = forked(*ENDLESS, "--dir", folder, env=env)
+    assert result.code == 2
+    assert result.err.endswith("xts-aesni: fio failed: fio: io_u error\n")
 
 
 def test_full_folder(folder):
-    assert_refused(command(*ENDLESS, "--dir", folder, "--size", 100), "No space", "--size")
+    forked(*ENDLESS, "--dir", folder, "--size", 100).refused("No space", "--size")
 
 
 def test_an_existing_ram_disk_is_not_touched():
     sh("modprobe brd rd_nr=1 rd_size=8192 && echo precious >/dev/ram0")
     try:
-        assert_refused(command(*BRIEF), "may hold data", "--dir")
-        assert_refused(command(*BRIEF, "--dir", "/dev/ram0"), "not a folder")
-        assert_refused(command(*BRIEF, "-o", "/dev/ram0"), "not a regular file")
+        forked(*BRIEF).refused("may hold data", "--dir")
+        forked(*BRIEF, "--dir", "/dev/ram0").refused("not a folder")
+        forked(*BRIEF, "-o", "/dev/ram0").refused("not a regular file")
         assert sh("head -c 8 /dev/ram0") == "precious"
     finally:
         sh("rmmod brd")
@@ -185,13 +175,13 @@ def test_the_advised_commands_do_what_they_say():
 
 
 def test_too_little_memory():
-    assert_refused(command(*BRIEF, "--size", 1 << 20), "free memory")
+    forked(*BRIEF, "--size", 1 << 20).refused("free memory")
 
 
 def test_no_bench_module():
     with forbidden(bench.MODULE):
-        assert_refused(command(*BRIEF), "make -C", "--only disk")
+        forked(*BRIEF).refused("make -C", "--only disk")
 
 
 def test_no_root():
-    assert_refused(command(*BRIEF, prepare=lambda: os.setuid(65534)), "sudo")
+    forked(*BRIEF, prepare=lambda: os.setuid(65534)).refused("sudo")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.samples import KEY, NIST, acvp, acvp2, command, nist_lengths, shared, write, xtsvs
+from support.command import command
+from support.samples import KEY, NIST, acvp, acvp2, nist_lengths, shared, write, xtsvs
 from xts_aesni.errors import Error
 from xts_aesni.kernel import afalg, drivers
 

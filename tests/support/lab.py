@@ -6,15 +6,13 @@ import hashlib
 import mmap
 import os
 import random
-import shlex
 import signal
-import subprocess
 import threading
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from xts_aesni import cli
+from support.command import fork
+from support.guest import sh, wait_until
 from xts_aesni.kernel import drivers
 
 PASSPHRASE = "correct horse"
@@ -29,29 +27,12 @@ FLAGS = (
 )
 
 
-def sh(line, stdin=""):
-    result = subprocess.run(shlex.split(line), input=stdin, capture_output=True, text=True)
-    assert result.returncode == 0, f"{line}: {result.stderr}"
-    return result.stdout
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def ours():
     return drivers.ours().name
 
 
 def stock():
     return drivers.stock().name
-
-
-def priorities():
-    return {driver.name: driver.priority for driver in drivers.registered()}
 
 
 def users():
@@ -98,18 +79,7 @@ def add_key(description, payload):
 
 def spawn(line, prepare=lambda: None):
     """Runs the command in a child process, and returns its id."""
-    if pid := os.fork():
-        return pid
-    code = 99
-    try:
-        prepare()
-        code = cli.main(line.split())
-    finally:
-        os._exit(code)
-
-
-def outcome(pid):
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    return fork(line.split(), prepare)
 
 
 def die():
@@ -142,7 +112,7 @@ def writing(path, blocks):
     thread = threading.Thread(target=work)
     thread.start()
     try:
-        wait_for(lambda: count[0] or faults)
+        wait_until(lambda: count[0] or faults)
         before = count[0]
         yield
         assert count[0] > before

@@ -2,48 +2,21 @@
 """Inputs for the tests of `validate` and `key`.  Every answer in them comes from OpenSSL."""
 
 import base64
-import io
-import json
 import os
 import random
 import subprocess
-from contextlib import redirect_stderr, redirect_stdout
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from xts_aesni.cli import main
+from support.command import command
 
 NIST = Path("/usr/lib/python3/dist-packages/cryptography_vectors/ciphers/AES/XTS")
 # With a newline and a NUL, at which a key that is taken for a passphrase would end.
 KEY = b"\n\0" + random.Random(1619).randbytes(62)
 WRAPPING_KEY = random.Random(2007).randbytes(32)
-
-
-class Outcome(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-    def refused(self, *words):
-        assert (self.code, self.out) == (2, ""), self
-        assert self.err.count("\n") == 1, self.err
-        for word in words:
-            assert word in self.err
-
-
-def command(*argv):
-    """Run xts-aesni in this process: Python starts slowly in a guest."""
-    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
-        code = main([str(word) for word in argv])
-    return Outcome(code, out.getvalue(), err.getvalue())
 
 
 def shared(name):

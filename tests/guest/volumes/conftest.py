@@ -1,27 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Fixtures for status, switch and verify.  These tests need a guest: they unload drivers."""
+"""Fixtures for status, switch and verify."""
 
-import json
-import signal
-from typing import NamedTuple
 
 import pytest
 
-from support.lab import Lab, leftovers, priorities, wait_for
-from xts_aesni import cli, signals
-
-
-class Result(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-    def volume(self, name):
-        return next(volume for volume in self.json["volumes"] if volume["name"] == name)
+from support.command import command as run
+from support.guest import priorities, wait_until
+from support.lab import Lab, leftovers
 
 
 @pytest.fixture
@@ -33,19 +18,9 @@ def lab(tmp_path, monkeypatch):
     yield lab
     lab.close()
     assert priorities() == before
-    wait_for(lambda: not leftovers())
+    wait_until(lambda: not leftovers())
 
 
 @pytest.fixture
-def command(capsys):
-    """Runs xts-aesni in this process, as Python is slow to start under emulation."""
-
-    def run(line):
-        capsys.readouterr()
-        code = cli.main(line.split())
-        return Result(code, *capsys.readouterr())
-
-    handlers = {number: signal.getsignal(number) for number in signals.STOPS}
-    yield run
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+def command():
+    return lambda line: run(*line.split())

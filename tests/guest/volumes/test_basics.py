@@ -3,20 +3,8 @@
 
 import pytest
 
-from support.lab import (
-    FLAGS,
-    HEADER,
-    KEY,
-    digest,
-    fill,
-    ours,
-    read,
-    sh,
-    stock,
-    table,
-    users,
-    writing,
-)
+from support.guest import sh
+from support.lab import FLAGS, HEADER, KEY, digest, fill, ours, read, stock, table, users, writing
 
 pytestmark = pytest.mark.kernels("6.1", "6.12", "7.3")
 

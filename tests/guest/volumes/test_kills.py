@@ -11,20 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import (
-    KEY,
-    die,
-    fill,
-    leftovers,
-    outcome,
-    priorities,
-    read,
-    sh,
-    spawn,
-    stock,
-    users,
-    wait_for,
-)
+from support.command import exit_code
+from support.guest import priorities, sh, wait_until
+from support.lab import KEY, die, fill, leftovers, read, spawn, stock, users
 from xts_aesni import volumes
 from xts_aesni.kernel import drivers, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
@@ -63,14 +52,14 @@ def test_sigkill_after_every_step_of_a_switch(lab, command):
 
     for step in itertools.count(1):
         pid = spawn("switch data --to stock -d key", lambda n=step: (blind(), after_step(n, die)))
-        if (code := outcome(pid)) != -signal.SIGKILL:
+        if (code := exit_code(pid)) != -signal.SIGKILL:
             break
         assert volumes.read("data") == volume  # so not suspended
         assert read("data") == data
         left_raised |= priorities() != before
         left_waiting |= bool(mapper.query("data", inactive=True).table)
         # No temporary mapping keeps the key.
-        wait_for(lambda: [n for n in mapper.names() if volumes.read(n)] == ["data"])
+        wait_until(lambda: [n for n in mapper.names() if volumes.read(n)] == ["data"])
         # Start each run from the same state, so that no step is passed over.
         drivers.restore_after_kill()
         assert priorities() == before
@@ -87,8 +76,8 @@ def test_sigkill_after_every_step_of_a_switch(lab, command):
 def test_the_next_command_clears_up_after_a_kill(lab, command):
     lab.plain("data")
     before = priorities()
-    assert outcome(spawn("verify data", lambda: after_step(2, die))) == -signal.SIGKILL
-    assert outcome(spawn("switch data --to stock", lambda: after_step(2, die))) == -signal.SIGKILL
+    assert exit_code(spawn("verify data", lambda: after_step(2, die))) == -signal.SIGKILL
+    assert exit_code(spawn("switch data --to stock", lambda: after_step(2, die))) == -signal.SIGKILL
     assert priorities() != before and mapper.query("data", inactive=True).table
     assert len(mapper.names()) == 2
 
@@ -96,13 +85,13 @@ def test_the_next_command_clears_up_after_a_kill(lab, command):
     assert result.code == 0 and "restored the priority" in result.err
     assert priorities() == before and not mapper.query("data", inactive=True).table
     assert command("verify data").code == 0
-    wait_for(lambda: mapper.names() == ["data"])
+    wait_until(lambda: mapper.names() == ["data"])
 
 
 def test_sigterm_lets_the_swap_finish(lab):
     lab.plain("data")
     stop = lambda: os.kill(os.getpid(), signal.SIGTERM)  # noqa: E731
-    assert outcome(spawn("switch data --to stock", lambda: after_step(1, stop))) == 130
+    assert exit_code(spawn("switch data --to stock", lambda: after_step(1, stop))) == 130
     assert not mapper.query("data", inactive=True).table
     assert users() == 0
 
@@ -121,11 +110,11 @@ def test_sigkill_while_the_kernel_is_suspending_the_volume(lab):
         pid = spawn("switch data --to stock", lambda: os.read(go, 1))
         reader = threading.Thread(target=lambda: got.append(read("data")))
         reader.start()
-        wait_for(lambda: inflight.read_text().split()[0] != "0")
+        wait_until(lambda: inflight.read_text().split()[0] != "0")
         os.write(ready, b"!")
-        wait_for(lambda: "dm_suspend" in Path(f"/proc/{pid}/stack").read_text())
+        wait_until(lambda: "dm_suspend" in Path(f"/proc/{pid}/stack").read_text())
         os.kill(pid, signal.SIGKILL)
-        assert outcome(pid) == -signal.SIGKILL
+        assert exit_code(pid) == -signal.SIGKILL
         assert not mapper.query("data").suspended
     finally:
         sh("dmsetup resume disk")
@@ -155,5 +144,5 @@ def test_a_killed_verify_leaves_no_device(lab):
     def prepare():
         crosscheck.Comparison.check = lambda *_: die()
 
-    assert outcome(spawn("verify data", prepare)) == -signal.SIGKILL
-    wait_for(lambda: leftovers() == before and users() == 0)
+    assert exit_code(spawn("verify data", prepare)) == -signal.SIGKILL
+    wait_until(lambda: leftovers() == before and users() == 0)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import fill, ours, read, sh, users
+from support.guest import sh
+from support.lab import fill, ours, read, users
 from xts_aesni.kernel import drivers
 
 pytestmark = pytest.mark.full

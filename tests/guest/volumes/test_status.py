@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import KEY, ours, outcome, sh, spawn, stock
+from support.command import exit_code
+from support.guest import sh
+from support.lab import KEY, ours, spawn, stock
 from xts_aesni import volumes
 from xts_aesni.kernel import default, drivers, mapper, netlink
 from xts_aesni.volumes import probe, twin
@@ -98,5 +100,5 @@ def test_new_volumes_pass_over_a_driver_that_allocates(lab, monkeypatch):
 
 def test_each_verb_asks_for_root(lab, capfd):
     for line in ("status", "switch --all", "verify data"):
-        assert outcome(spawn(line, lambda: os.setuid(65534))) == 2
+        assert exit_code(spawn(line, lambda: os.setuid(65534))) == 2
         assert capfd.readouterr().err == "xts-aesni: this needs root: run it with sudo\n"

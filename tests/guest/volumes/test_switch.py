@@ -7,20 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import (
-    HEADER,
-    KEY,
-    QUICK,
-    add_key,
-    digest,
-    fill,
-    ours,
-    read,
-    sh,
-    stock,
-    table,
-    users,
-)
+from support.guest import sh
+from support.lab import HEADER, KEY, QUICK, add_key, digest, fill, ours, read, stock, table, users
 from xts_aesni.libc import Call, syscall
 
 pytestmark = pytest.mark.full

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import sh, wait_for
+from support.guest import sh, wait_until
 from xts_aesni import volumes
 from xts_aesni.kernel import mapper
 from xts_aesni.volumes import twin
@@ -29,12 +29,12 @@ def test_links_stay_with_the_volume(lab, command, monkeypatch):
     daemon = subprocess.Popen(["/usr/lib/systemd/systemd-udevd", "--resolve-names=never"])
     lab.callback(daemon.wait)
     lab.callback(daemon.terminate)
-    wait_for(Path("/run/udev/control").exists)
+    wait_until(Path("/run/udev/control").exists)
 
     lab.luks("data")
     sh(f"mkswap -U {UUID} /dev/mapper/data")
     link = f"/dev/disk/by-uuid/{UUID}"
-    wait_for(lambda: os.path.exists(link))
+    wait_until(lambda: os.path.exists(link))
     assert command("switch data --to stock -d key").code == 0
     after = properties("data")
     assert after["ID_FS_UUID"] == UUID and after.get("SYSTEMD_READY") != "0"

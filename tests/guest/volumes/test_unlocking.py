@@ -11,19 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import (
-    HEADER,
-    PASSPHRASE,
-    SMALL,
-    add_key,
-    digest,
-    fill,
-    outcome,
-    read,
-    sh,
-    stock,
-    users,
-)
+from support.command import exit_code
+from support.guest import sh
+from support.lab import HEADER, PASSPHRASE, SMALL, add_key, digest, fill, read, stock, users
 from xts_aesni import cli
 from xts_aesni.luks import cryptsetup
 
@@ -50,7 +40,7 @@ def converse(line, answers):
             while True:
                 screen += user.read(4096)
         except OSError:  # the command has exited
-            return outcome(pid), screen.decode()
+            return exit_code(pid), screen.decode()
 
 
 def test_the_prompt_hides_what_is_typed_retries_and_asks_once_for_two_volumes(lab):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import sh, users
+from support.guest import sh
+from support.lab import users
 from xts_aesni.volumes import holders
 
 pytestmark = [pytest.mark.full, pytest.mark.own_boot]

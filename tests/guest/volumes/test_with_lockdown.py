@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support.lab import ours, sh
+from support.guest import sh
+from support.lab import ours
 
 pytestmark = [pytest.mark.full, pytest.mark.own_boot]
 

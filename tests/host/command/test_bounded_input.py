@@ -11,17 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.samples import (
-    WRAPPING_KEY,
-    acvp,
-    acvp2,
-    b64,
-    backup,
-    command,
-    wrapped_backup,
-    write,
-    xtsvs,
-)
+from support.command import command
+from support.samples import WRAPPING_KEY, acvp, acvp2, b64, backup, wrapped_backup, write, xtsvs
 from xts_aesni.errors import Error
 from xts_aesni.verbs import validate
 

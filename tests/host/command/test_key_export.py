@@ -15,13 +15,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.command import command
 from support.samples import (
     CHEAP_KDF,
     KEY,
     WRAPPING_KEY,
     b64,
     backup,
-    command,
     cryptsetup,
     luks,
     write,

@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from support.samples import KEY, WRAPPING_KEY, b64, backup, command, shared, wrapped_backup, write
+from support.command import command
+from support.samples import KEY, WRAPPING_KEY, b64, backup, shared, wrapped_backup, write
 from xts_aesni.keybackup import document
 
 

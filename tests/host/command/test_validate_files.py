@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.samples import NIST, acvp, acvp2, command, nist_lengths, shared, write, xts, xtsvs
+from support.command import command
+from support.samples import NIST, acvp, acvp2, nist_lengths, shared, write, xts, xtsvs
 from xts_aesni.kernel import afalg, drivers
 
 

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Run xts-aesni in this process or in a fork of it: Python takes seconds to start when emulated."""
+
+import io
+import json
+import os
+import signal
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+from xts_aesni import cli, signals
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def volume(self, name):
+        return next(volume for volume in self.json["volumes"] if volume["name"] == name)
+
+    def refused(self, *words):
+        assert (self.code, self.out) == (2, ""), self
+        assert self.err.count("\n") == 1, self.err
+        for word in words:
+            assert word in self.err
+
+
+def command(*argv):
+    handlers = {number: signal.getsignal(number) for number in signals.STOPS}
+    try:
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            code = cli.main([str(word) for word in argv])
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def fork(argv, prepare):
+    """Returns the id of a child that calls prepare, and then the command."""
+    if pid := os.fork():
+        return pid
+    code = 99
+    try:
+        prepare()
+        code = cli.main([str(word) for word in argv])
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(code)
+
+
+def exit_code(pid):
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+class Child:
+    """The command at work in a session of its own, with its output in pipes."""
+
+    def __init__(self, *argv, env=(), prepare=lambda: None):
+        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+
+        def detach():
+            os.dup2(out_end, 1)
+            os.dup2(err_end, 2)
+            os.closerange(3, 1024)  # the test's own locks and devices
+            sys.stdout, sys.stderr = open(1, "w"), open(2, "w", buffering=1)
+            os.setsid()
+            os.environ.update(env)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            prepare()
+
+        cli.build_parser(argv[0])  # import the verb once, for all the forks
+        self.pid = fork(argv, detach)
+        os.close(out_end)
+        os.close(err_end)
+        self.stdout, self.stderr = open(out), open(err)
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def has_ended(self):
+        return bool(os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT))
+
+    def finish(self):
+        with self.stdout, self.stderr, ThreadPoolExecutor() as pool:
+            out, err = pool.map(lambda pipe: pipe.read(), (self.stdout, self.stderr))
+        return Outcome(exit_code(self.pid), out, err)
+
+
+def forked(*argv, **options):
+    return Child(*argv, **options).finish()
