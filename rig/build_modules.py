@@ -18,4 +18,5 @@ def main() -> int:
     return 0
 
 
-launch(main, "scripts/build-modules")
+if __name__ == "__main__":
+    launch(main, "scripts/build-modules")

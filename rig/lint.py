@@ -63,4 +63,5 @@ def main() -> int:
     return int(failed > 0)
 
 
-launch(main, "scripts/lint")
+if __name__ == "__main__":
+    launch(main, "scripts/lint")

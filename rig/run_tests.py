@@ -113,4 +113,5 @@ def main() -> int:
     return int(total.failed > 0)
 
 
-launch(main, "scripts/run-tests")
+if __name__ == "__main__":
+    launch(main, "scripts/run-tests")

@@ -22,6 +22,8 @@ WANTED = tuple(
         fs/9p/ fs/ext4/ fs/fat/ fs/nls/ fs/overlayfs/ fs/xfs/
     """.split()
 )
+# Where the x86 boot protocol's header has these fields.  payload_length follows the second.
+SETUP_SECTS, PAYLOAD_OFFSET = 0x1F1, 0x248
 
 
 def dependencies(modules: Path) -> dict[str, list[str]]:
@@ -35,11 +37,10 @@ def closure(needs: dict[str, list[str]], paths: Iterable[str]) -> set[str]:
 
 
 def _unpack_image(image: Path, vmlinux: Path) -> None:
-    # The offsets are those of the x86 boot protocol's header.
     data = image.read_bytes()
-    offset, length = struct.unpack_from("<II", data, 0x248)
-    start = (data[0x1F1] + 1) * 512 + offset
-    payload = data[start : start + length - 4]
+    offset, length = struct.unpack_from("<II", data, PAYLOAD_OFFSET)
+    start = (1 + data[SETUP_SECTS]) * 512 + offset
+    payload = data[start : start + length - 4]  # it ends with its unpacked size
     with vmlinux.open("wb") as output:
         tool = "xzcat" if payload.startswith(b"\xfd7zXZ") else "zstdcat"
         subprocess.run([tool], input=payload, stdout=output, check=True)

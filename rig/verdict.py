@@ -10,8 +10,8 @@ WARNING = re.compile(
     r"WARNING:|BUG:|UBSAN:|Oops|Kernel panic|Call Trace:|general protection fault"
     r"|\balg: .*(failed|mismatch|corrupted|overran)"
 )
-# The taints M, B, D, W and L: a machine check, a bad page, an oops, a warning, a lockup.
-BAD_TAINTS = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
+# Bits of /proc/sys/kernel/tainted.
+BAD_TAINTS = {4: "machine check", 5: "bad page", 7: "oops", 9: "warning", 14: "lockup"}
 EXCERPT_LINES = 60
 
 
@@ -33,8 +33,8 @@ def judge(console: str, expected: Sequence[str], timed_out: bool) -> int:
         raise _failure("the guest timed out", tail)
     if "status" not in reports:
         raise _failure("the guest did not run the command to its end", tail)
-    if int(reports["tainted"]) & BAD_TAINTS:
-        raise _failure(f"the kernel tainted itself ({reports['tainted']})", tail)
+    if taints := [name for bit, name in BAD_TAINTS.items() if int(reports["tainted"]) & 1 << bit]:
+        raise _failure(f"the kernel tainted itself ({', '.join(taints)})", tail)
     missing = [path for path in expected if path not in reports.get("paths", "").split()]
     if missing:
         raise _failure(f"expected paths did not register: {', '.join(missing)}", tail)

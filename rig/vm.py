@@ -43,18 +43,18 @@ def parse() -> argparse.Namespace:
     add("--kernel", choices=kernels.SETS, required=True)
     add("--machine", choices=MACHINES, help="default: qemu, or uml for that kernel")
     add("--cpu", metavar="MODEL", help="QEMU's or Bochs's CPU model (max, tigerlake)")
-    add("--cpus", type=int, default=1, metavar="N")
-    add("--memory", type=int, default=1024, metavar="MB")
+    add("--cpus", type=int, default=1, metavar="N", help="default: %(default)s")
+    add("--memory", type=int, default=1024, metavar="MB", help="default: %(default)s")
     add("--append", default="", metavar="ARGS", help="more kernel arguments")
     add("--modules", type=Path, action="append", default=[], metavar="DIR", help="build these too")
     add(
         "--expect",
         type=path_list,
         metavar="PATHS",
-        help="the paths that must register, or 'none' (default: all that the CPU has); "
-        "the driver is loaded for this after COMMAND, unless it is still there",
+        help="the paths that must register, such as sse,avx, or 'none' (default: all that the "
+        "CPU has; --cpu needs it); the driver is loaded for this after COMMAND, if need be",
     )
-    add("--timeout", type=float, default=900, metavar="S", help="default: %(default)s")
+    add("--timeout", type=float, default=900, metavar="S", help="builds aside (%(default)s)")
     add("--kvm", action="store_true", help="have QEMU use KVM")
     add("command", nargs="+", metavar="COMMAND")
     args = parser.parse_args()
@@ -136,4 +136,5 @@ def main() -> int:
     return judge(console.decode(errors="replace"), args.expect, timed_out)
 
 
-launch(main, "scripts/vm")
+if __name__ == "__main__":
+    launch(main, "scripts/vm")

@@ -27,6 +27,9 @@ def test_fscrypt_is_named_and_so_is_what_it_leaves_behind(lab, command):
 
     lab.close()
     result = command("switch --all --to stock --json")
-    # Not every kernel is built with the fallback.
-    expected = (1, [f"perhaps {holders.FALLBACK}"]) if users() else (0, [])
-    assert (result.code, result.json["holders"]) == expected
+    config = Path("/lib/modules", os.uname().release, "build/.config").read_text()
+    if "CONFIG_BLK_INLINE_ENCRYPTION_FALLBACK=y" in config:
+        assert users() >= 100
+        assert (result.code, result.json["holders"]) == (1, [f"perhaps {holders.FALLBACK}"])
+    else:
+        assert (users(), result.code, result.json["holders"]) == (0, 0, [])
