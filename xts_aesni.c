@@ -13,21 +13,17 @@
 #include <linux/fips.h>
 #include <linux/module.h>
 #include <linux/percpu.h>
-#include <linux/sizes.h>
 
 #include "src/compat.h"
 #include "src/context.h"
+#include "src/counter.h"
 #include "src/known_answers.h"
-#include "src/next_sector.h"
 #include "src/walk.h"
 
 #define XTS_AESNI_VERSION	"1.0.0"
 
 /* NIST SP 800-38E allows a data unit 2^20 blocks. */
 #define MAX_REQUEST		(XTS_BLOCK_SIZE << 20)
-
-/* There may be any number of transforms, so their slots need a limit. */
-#define MAX_SLOT_MEMORY		SZ_4M
 
 /* Above every stock CPU driver. */
 #define DEFAULT_PRIORITY	1000
@@ -37,65 +33,21 @@ module_param(priority, int, 0444);
 MODULE_PARM_DESC(priority,
 		 "Priority of the best path (default 1000; under 100 leaves stock in charge)");
 
-static DEFINE_PER_CPU(unsigned long, fallbacks);
-static atomic_t transforms_with_slots;
+/* Requests that the software AES has served */
+DEFINE_XTS_COUNTER(fallbacks);
 
-static int xts_show_fallbacks(char *buffer, const struct kernel_param *kp)
-{
-	unsigned long sum = 0;
-	int cpu;
+static struct xts_aesni_cpu __percpu *cpus __ro_after_init;
 
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu(fallbacks, cpu));
-	return sysfs_emit(buffer, "%lu\n", sum);
-}
-
-static int xts_refuse_to_set(const char *value, const struct kernel_param *kp)
-{
-	return -EPERM;
-}
-
-/* Not a setting: it shows how many requests the software AES has served. */
-static const struct kernel_param_ops fallbacks_ops = {
-	.get = xts_show_fallbacks,
-	.set = xts_refuse_to_set,
-};
-module_param_cb(fallbacks, &fallbacks_ops, NULL, 0444);
-
-/* A transform without slots is only slower, so this cannot fail. */
-static int xts_init_tfm(struct crypto_skcipher *tfm)
+/* Callers send no requests during setkey or exit, so no CPU is using this key. */
+static void xts_wipe_slots(struct crypto_skcipher *tfm)
 {
 	struct xts_aesni_ctx *ctx = xts_aesni_ctx(tfm);
-	size_t bytes = nr_cpu_ids * sizeof(*ctx->slots);
-
-	if (atomic_inc_return(&transforms_with_slots) * bytes < MAX_SLOT_MEMORY)
-		ctx->slots = alloc_percpu_gfp(struct xts_aesni_chain, GFP_KERNEL | __GFP_NOWARN);
-	if (!ctx->slots)
-		atomic_dec(&transforms_with_slots);
-	return 0;
-}
-
-/* Callers send no requests during setkey or exit, so every CPU's slot is idle. */
-static void xts_wipe_slots(struct xts_aesni_ctx *ctx)
-{
 	int cpu;
 
-	if (!ctx->slots || !ctx->key.last)
+	if (!ctx->cpus)
 		return;
 	for_each_possible_cpu(cpu)
-		memzero_explicit(per_cpu_ptr(ctx->slots, cpu), sizeof(*ctx->slots));
-}
-
-static void xts_free_slots(struct crypto_skcipher *tfm)
-{
-	struct xts_aesni_ctx *ctx = xts_aesni_ctx(tfm);
-
-	if (!ctx->slots)
-		return;
-	xts_wipe_slots(ctx);
-	free_percpu(ctx->slots);
-	ctx->slots = NULL;
-	atomic_dec(&transforms_with_slots);
+		xts_slot_wipe(&per_cpu_ptr(ctx->cpus, cpu)->slot, &ctx->key);
 }
 
 static int xts_setkey(struct crypto_skcipher *tfm, const u8 *key, unsigned int len)
@@ -106,14 +58,8 @@ static int xts_setkey(struct crypto_skcipher *tfm, const u8 *key, unsigned int l
 	if (err)
 		return err;
 
-	/*
-	 * This flag marks fscrypt, which keeps a transform for each cached inode.
-	 * Its data units are file system blocks, so leave the slots to dm-crypt.
-	 */
-	if (crypto_skcipher_get_flags(tfm) & CRYPTO_TFM_REQ_FORBID_WEAK_KEYS)
-		xts_free_slots(tfm);
-
-	xts_wipe_slots(ctx);
+	xts_wipe_slots(tfm);
+	ctx->cpus = cpus;
 	if (crypto_simd_usable()) {
 		xts_fpu_begin();
 		xts_aesni_expand_key(&ctx->key, key, len);
@@ -130,14 +76,13 @@ static __always_inline int xts_walk(struct skcipher_request *req, xts_aesni_cryp
 {
 	const struct xts_aesni_key *key = &xts_aesni_ctx(crypto_skcipher_reqtfm(req))->key;
 	struct xts_cursor src = { req->src }, dst = { req->dst };
-	struct xts_aesni_chain chain = {};
-	unsigned int left = req->cryptlen;
-	u8 bounce[2 * XTS_BLOCK_SIZE];
-	const u8 *iv = req->iv;
+	unsigned int left = req->cryptlen, flags = XTS_FROM_IV | XTS_CONTINUE;
+	u8 tweak[XTS_BLOCK_SIZE], bounce[2 * XTS_BLOCK_SIZE];
 
 	if (left < XTS_BLOCK_SIZE || left > MAX_REQUEST)
 		return -EINVAL;
 
+	memcpy(tweak, req->iv, sizeof(tweak));
 	do {
 		unsigned int len = xts_next_run(&src, &dst, left);
 		u8 *in = bounce, *out = bounce;
@@ -149,22 +94,22 @@ static __always_inline int xts_walk(struct skcipher_request *req, xts_aesni_cryp
 			len = left < sizeof(bounce) ? left : XTS_BLOCK_SIZE;
 			xts_cursor_read(&src, bounce, len);
 		}
+		left -= len;
 
 		if (fpu)
 			xts_fpu_begin();
-		crypt(key, in, out, len, iv, &chain);
+		crypt(key, in, out, len, tweak, xts_run_ahead(&src, in, left), flags);
 		if (fpu)
 			xts_fpu_end();
 
 		if (unlikely(out == bounce))
 			xts_cursor_write(&dst, bounce, len);
-		iv = NULL;
-		left -= len;
+		flags = XTS_CONTINUE;
 	} while (left);
 
 	if (!fpu)
 		this_cpu_inc(fallbacks);
-	memzero_explicit(&chain, sizeof(chain));
+	memzero_explicit(tweak, sizeof(tweak));
 	memzero_explicit(bounce, sizeof(bounce));
 	return 0;
 }
@@ -176,11 +121,15 @@ static noinline int xts_fall_back(struct skcipher_request *req, xts_aesni_crypt_
 
 /* What dm-crypt and fscrypt send, a page or less in one entry, takes one call. */
 static __always_inline int xts_crypt(struct skcipher_request *req, xts_aesni_crypt_fn *crypt,
+				     xts_aesni_tweaks_fn *make_tweaks,
 				     int (*walk)(struct skcipher_request *req),
 				     xts_aesni_crypt_fn *soft)
 {
 	const struct xts_aesni_ctx *ctx = xts_aesni_ctx(crypto_skcipher_reqtfm(req));
 	unsigned int len = req->cryptlen;
+	struct xts_aesni_cpu *cpu;
+	unsigned long ahead;
+	u8 *src, *tweak;
 
 	if (unlikely(!crypto_simd_usable()))
 		return xts_fall_back(req, soft);
@@ -188,13 +137,13 @@ static __always_inline int xts_crypt(struct skcipher_request *req, xts_aesni_cry
 		     len > req->src->length || len > req->dst->length))
 		return walk(req);
 
-	/* FPU sections neither nest nor migrate, so this CPU's slot is ours. */
+	src = sg_virt(req->src);
 	xts_fpu_begin();
-	if (len == XTS_SECTOR_SIZE && ctx->slots)
-		xts_crypt_sector(crypt, &ctx->key, sg_virt(req->src), sg_virt(req->dst), req->iv,
-				 this_cpu_ptr(ctx->slots));
-	else
-		crypt(&ctx->key, sg_virt(req->src), sg_virt(req->dst), len, req->iv, NULL);
+	cpu = this_cpu_ptr(ctx->cpus);
+	tweak = xts_slot_tweak(&cpu->slot, make_tweaks, &ctx->key, req->iv);
+	ahead = xts_look_ahead(&cpu->lookahead, req, (unsigned long)src);
+	crypt(&ctx->key, src, sg_virt(req->dst), len, tweak ?: req->iv, ahead,
+	      tweak ? 0 : XTS_FROM_IV);
 	xts_fpu_end();
 	return 0;
 }
@@ -211,16 +160,13 @@ static noinline int xts_walk_##op##_##path(struct skcipher_request *req)	\
 										\
 static int xts_##op##_##path(struct skcipher_request *req)			\
 {										\
-	return xts_crypt(req, xts_aesni_##op##_##path, xts_walk_##op##_##path,	\
-			 xts_aesni_##op##_soft);				\
+	return xts_crypt(req, xts_aesni_##op##_##path, xts_aesni_tweaks_##path,	\
+			 xts_walk_##op##_##path, xts_aesni_##op##_soft);	\
 }
 
-#define DEFINE_PATH(path)	DEFINE_DIRECTION(encrypt, path) DEFINE_DIRECTION(decrypt, path)
+#define DEFINE_PATH(path, ...)	DEFINE_DIRECTION(encrypt, path) DEFINE_DIRECTION(decrypt, path)
 
-DEFINE_PATH(sse)
-DEFINE_PATH(avx)
-DEFINE_PATH(vaes256)
-DEFINE_PATH(vaes512)
+XTS_AESNI_PATHS(DEFINE_PATH)
 
 static bool cpu_has_sse(void)
 {
@@ -242,32 +188,33 @@ static bool cpu_has_vaes256(void)
 static bool cpu_has_vaes512(void)
 {
 	return cpu_has_vaes256() && boot_cpu_has(X86_FEATURE_AVX512F) &&
-	       boot_cpu_has(X86_FEATURE_AVX512BW) && cpu_has_xfeatures(XFEATURE_MASK_AVX512, NULL);
+	       boot_cpu_has(X86_FEATURE_AVX512BW) && boot_cpu_has(X86_FEATURE_AVX512_VBMI2) &&
+	       boot_cpu_has(X86_FEATURE_VPCLMULQDQ) &&
+	       cpu_has_xfeatures(XFEATURE_MASK_AVX512, NULL);
 }
 
 /**
  * struct xts_path - one instantiation of the assembly
  * @supported: whether it can run here
- * @avoid: whether the path before it is the better one here; optional
- * @encrypt: its assembly, for the known answers
- * @decrypt: likewise
+ * @vector_bytes: the width of its registers
+ * @code: its assembly, for the known answers
  * @registered: whether @alg is
  * @alg: what is registered
  */
 struct xts_path {
 	bool (*supported)(void);
-	bool (*avoid)(void);
-	xts_aesni_crypt_fn *encrypt;
-	xts_aesni_crypt_fn *decrypt;
+	int vector_bytes;
+	struct xts_aesni_code code;
 	bool registered;
 	struct skcipher_alg alg;
 };
 
-#define PATH(path, avoid_if) {						\
+#define PATH(path, bytes, ...) {					\
 	.supported	= cpu_has_##path,				\
-	.avoid		= avoid_if,					\
-	.encrypt	= xts_aesni_encrypt_##path,			\
-	.decrypt	= xts_aesni_decrypt_##path,			\
+	.vector_bytes	= bytes,					\
+	.code.encrypt	= xts_aesni_encrypt_##path,			\
+	.code.decrypt	= xts_aesni_decrypt_##path,			\
+	.code.tweaks	= xts_aesni_tweaks_##path,			\
 	.alg = {							\
 		.base.cra_name		= "xts(aes)",			\
 		.base.cra_driver_name	= "xts_aesni_" #path,		\
@@ -277,32 +224,25 @@ struct xts_path {
 		.min_keysize		= 2 * AES_MIN_KEY_SIZE,		\
 		.max_keysize		= 2 * AES_MAX_KEY_SIZE,		\
 		.ivsize			= XTS_BLOCK_SIZE,		\
-		.init			= xts_init_tfm,			\
-		.exit			= xts_free_slots,		\
+		.exit			= xts_wipe_slots,		\
 		.setkey			= xts_setkey,			\
 		.encrypt		= xts_encrypt_##path,		\
 		.decrypt		= xts_decrypt_##path,		\
 	},								\
-}
+},
 
-/* Slowest first.  Each needs all that those before it need. */
-static struct xts_path paths[] = {
-	PATH(sse, NULL),
-	PATH(avx, NULL),
-	PATH(vaes256, NULL),
-	PATH(vaes512, cpu_prefers_ymm),
-};
-
+static struct xts_path paths[] = { XTS_AESNI_PATHS(PATH) };
 static int nr_paths __ro_after_init;
 
 static int __init xts_check_answers(void)
 {
+	struct xts_aesni_code soft = { xts_aesni_encrypt_soft, xts_aesni_decrypt_soft };
 	const char *wrong = NULL;
 
-	if (!xts_aesni_answers_match(xts_aesni_encrypt_soft, xts_aesni_decrypt_soft, false))
+	if (!xts_aesni_answers_match(&soft))
 		wrong = "the software fallback";
 	for (int i = 0; i < nr_paths && !wrong; i++)
-		if (!xts_aesni_answers_match(paths[i].encrypt, paths[i].decrypt, true))
+		if (!xts_aesni_answers_match(&paths[i].code))
 			wrong = paths[i].alg.base.cra_driver_name;
 	if (!wrong)
 		return 0;
@@ -351,7 +291,7 @@ static int __init xts_aesni_init(void)
 	}
 
 	for (; nr_paths < ARRAY_SIZE(paths) && paths[nr_paths].supported(); nr_paths++)
-		if (!paths[nr_paths].avoid || !paths[nr_paths].avoid())
+		if (paths[nr_paths].vector_bytes < 64 || !cpu_prefers_ymm())
 			best = nr_paths;
 	if (!nr_paths)
 		return -ENODEV;
@@ -367,7 +307,13 @@ static int __init xts_aesni_init(void)
 	if (priority < DEFAULT_PRIORITY)
 		crypto_has_skcipher("xts(aes)", 0, 0);
 
-	return xts_register_paths(best);
+	cpus = alloc_percpu(struct xts_aesni_cpu);
+	if (!cpus)
+		return -ENOMEM;
+	err = xts_register_paths(best);
+	if (err)
+		free_percpu(cpus);
+	return err;
 }
 
 static void __exit xts_aesni_exit(void)
@@ -375,6 +321,7 @@ static void __exit xts_aesni_exit(void)
 	for (int i = 0; i < nr_paths; i++)
 		if (paths[i].registered)
 			crypto_unregister_skcipher(&paths[i].alg);
+	free_percpu(cpus);
 }
 
 module_init(xts_aesni_init);

@@ -2,29 +2,29 @@
 /*
  * XTS-AES on flat buffers.  src/xts_aesni.h has the functions' contract.
  *
- *	path	 vector	 needs			 tweaks made in
- *	sse	 16 B	 AES-NI, SSSE3		 general registers
- *	avx	 16 B	 AES-NI, AVX		 general registers
- *	vaes256	 32 B	 VAES, AVX2		 vector registers
- *	vaes512	 64 B	 VAES, AVX-512 F and BW	 vector registers
+ *	path	 vector	 needs				  tweaks
+ *	sse	 16 B	 AES-NI, SSSE3			  src/tweaks_xmm.inc
+ *	avx	 16 B	 AES-NI, AVX			  src/tweaks_xmm.inc
+ *	vaes256	 32 B	 VAES, AVX2			  src/tweaks_ymm.inc
+ *	vaes512	 64 B	 VAES, VPCLMULQDQ, AVX-512 VBMI2  src/tweaks_zmm.inc
  *
  * The AES units set the speed limit, so everything here serves to keep them
  * busy.  The main loop takes a batch of eight vectors, which covers their
  * latency on every CPU, and loads each round key once a batch.
  *
- * That leaves no registers for a batch's tweaks, so they sit in a table on the
- * stack.  While one batch goes through its rounds, the next one's tweaks are
- * made in a second table.  An entry of a table is a tweak XORed with the first
- * round key, and AES's last round takes the tweak in with its key, so a vector
- * costs two XORs beside its rounds.
+ * With 16 registers that leaves none for a batch's tweaks, so they sit in a
+ * table on the stack.  While one batch goes through its rounds, the next one's
+ * tweaks are made in a second table.  An entry of a table is a tweak XORed with
+ * the first round key, and AES's last round takes the tweak in with its key, so
+ * a vector costs two XORs beside its rounds.  With 32 registers there is no table.
  *
- * Only the length and the key size steer branches and addresses.  "make prove"
- * checks that, and the results, on the machine code.
+ * Only the length, the flags and the key size steer branches and addresses.
+ * "make prove" checks that, and the results, on the machine code.
  */
 #include <linux/cfi_types.h>
 #include <linux/linkage.h>
 
-#include "src/vector.S"
+#include "src/vector.inc"
 #include "src/xts_aesni.h"
 
 /* Arguments */
@@ -33,28 +33,49 @@
 #define DST		%rdx
 #define LEN		%ecx
 #define LEN64		%rcx
-#define IV		%r8
-#define CHAIN		%r9
+#define TWEAK_AT	%r8
+#define AHEAD		%r9
+#define FLAGS		16(%rbp)
 
 #define LAST		%rax	/* KEY plus the offset of the last round key */
-#define TWEAKS		%r10	/* this batch's table */
-#define NEXT_TWEAKS	%r11	/* the next batch's */
-#define SCRATCH		%r8
+#define TABLE		%r10	/* this batch's */
+#define NEXT_TABLE	%r11
 
 /* V0 to V7 hold the batch.  V11 and up, like other registers, serve the tweaks. */
 #define ROUND_KEY	V8
 #define FIRST_KEY	V9
 #define TMP		V10
+#define TWEAK		V12	/* a lone tweak, such as the first */
+#define CARRIES		V13	/* see _carries */
 
 /* x^128 = x^7 + x^2 + x + 1 */
 #define POLY		0x87
 
-#define PREFETCH_AHEAD	256
+#include "src/tweaks_xmm.inc"
+#include "src/tweaks_ymm.inc"
+#include "src/tweaks_zmm.inc"
 
-#include "src/scalar_tweaks.S"
-#include "src/vector_tweaks.S"
+/* Run this path's macro for a \step in the making of tweaks. */
+.macro _tweaks step, args:vararg
+	.if VL == 16
+	_xmm_\step	\args
+	.elseif VL == 32
+	_ymm_\step	\args
+	.else
+	_zmm_\step	\args
+	.endif
+.endm
 
 .section .rodata
+.balign 64
+
+/* For each shift, what turns one IV into its neighbours. */
+.Lneighbours:
+	.irp shift, 0, 1, 2, 3
+	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	.quad	\n << \shift, 0
+	.endr
+	.endr
 
 /* A window on this shifts a block by whole bytes. */
 	.fill	16, 1, 0x80
@@ -70,34 +91,43 @@
  */
 .macro _rounds round, args:vararg
 	.irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9
-	\round		\n \args
+	\round		\n, \args
 	.endr
 	cmpl		$16*12, XTS_KEY_LAST(KEY)
 	jb		.Lrounds_done\@
-	\round		10 \args
-	\round		11 \args
+	\round		10, \args
+	\round		11, \args
 	je		.Lrounds_done\@
-	\round		12 \args
-	\round		13 \args
+	\round		12, \args
+	\round		13, \args
 .Lrounds_done\@:
 .endm
 
+/* Round \n of the schedule at \keys, on each of \vectors. */
+.macro _round n, insn, keys, vectors:vararg
+	_broadcast	\keys+16*\n(KEY), ROUND_KEY
+	.irp vector, \vectors
+	_op \insn,	ROUND_KEY, \vector
+	.endr
+.endm
+
+/* The same on one vector, whose key an instruction can load if it is one block. */
+.macro _lone_round n, insn, keys, vector
+	.if WIDTH == 16
+	_op \insn,	\keys+16*\n(KEY), \vector
+	.else
+	_round		\n, \insn, \keys, \vector
+	.endif
+.endm
+
 /*
- * An IV is encrypted in %xmm12.  Callers have just stored it in halves, which a
- * single load would have to wait for.
+ * Put the IV at \iv in TWEAK, ready for round 1.  Callers have just stored it in
+ * halves, which a single load would have to wait for.
  */
-.macro _iv_begin iv
-	_v movq,	\iv, %xmm12
-	_op movhps,	8+\iv, %xmm12
-	_op pxor,	XTS_KEY_TWEAK(KEY), %xmm12
-.endm
-
-.macro _iv_round n
-	_op aesenc,	XTS_KEY_TWEAK+16*\n(KEY), %xmm12
-.endm
-
-.macro _iv_end
-	_op aesenclast,	XTS_KEY_TWEAK(LAST), %xmm12
+.macro _load_iv iv
+	_v movq,	(\iv), TWEAK
+	_op movhps,	8(\iv), TWEAK
+	_op pxor,	XTS_KEY_TWEAK(KEY), TWEAK
 .endm
 
 /* Make ROUND_KEY what turns a table entry into the key of the last round. */
@@ -106,28 +136,30 @@
 	_xor		FIRST_KEY, ROUND_KEY
 .endm
 
-/* Prefetches in a burst hold up the loads, so they are spread over the rounds. */
+/*
+ * A batch prefetches as much as it does.  Prefetches in a burst hold up the
+ * loads, so they are spread over the rounds.
+ */
 .macro _batch_round n, insn, beside
-	_broadcast	KEYS+16*\n(KEY), ROUND_KEY
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_op \insn,	ROUND_KEY, V\i
-	.endr
+	_round		\n, \insn, KEYS, V0, V1, V2, V3, V4, V5, V6, V7
 	.if \n <= 8 && (VL * (\n - 1)) % 64 == 0
-	prefetcht0	PREFETCH_AHEAD+VL*(\n-1)(SRC)
+	prefetcht0	VL*(\n-1)(AHEAD)
 	.endif
-	.if \n <= 8 && (VL * \n) % 64 == 0
-	prefetcht0	PREFETCH_AHEAD+VL*\n-64(DST)
+	.ifnb \beside
+	_tweaks		\beside, \n
 	.endif
-	\beside		\n
 .endm
 
 /*
- * Do the batch whose entries are in V0 to V7, and in TWEAKS.  The macro \beside
- * runs after each round.
+ * Do the batch whose entries are in V0 to V7 and in TABLE, or whose tweaks are in
+ * registers of their own.  The step \beside, if any, runs after each round.
  */
 .macro _crypt_batch insn, beside
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	.if AVX
+	.if VL == 64
+	_mov		VL*\i(SRC), V\i
+	vpternlogd	$XOR3, FIRST_KEY, T\i, V\i
+	.elseif AVX
 	_xor		VL*\i(SRC), V\i
 	.else
 	_mov		VL*\i(SRC), TMP
@@ -135,78 +167,48 @@
 	.endif
 	.endr
 	_rounds		_batch_round, \insn, \beside
+	.if VL == 64
+	_broadcast	KEYS(LAST), ROUND_KEY
+	.else
 	_last_key
+	.endif
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_xor		VL*\i(TWEAKS), ROUND_KEY, TMP
+	.if VL == 64
+	_xor		T\i, ROUND_KEY, TMP
+	.else
+	_xor		VL*\i(TABLE), ROUND_KEY, TMP
+	.endif
 	_op \insn\()last, TMP, V\i
 	_mov		V\i, VL*\i(DST)
 	.endr
 .endm
 
 .macro _advance
-	xchg		TWEAKS, NEXT_TWEAKS
+	.if VL == 64
+	_zmm_advance
+	.else
+	xchg		TABLE, NEXT_TABLE
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_mov		VL*\i(TWEAKS), V\i
+	_mov		VL*\i(TABLE), V\i
 	.endr
+	.endif
 	add		$BATCH, SRC
 	add		$BATCH, DST
-.endm
-
-/* Do a batch, and then as many as fit in LEN, which ends up negative. */
-.macro _main_loop insn
-	.if VL == 16
-	_scalar_loop_setup
-.Lbatch\@:
-	_crypt_batch	\insn, _scalar_next_tweaks
-	.else
-	_vector_loop_setup
-.Lbatch\@:
-	_crypt_batch	\insn, _vector_next_tweaks
-	.endif
-	_advance
-	sub		$BATCH, LEN
-	jae		.Lbatch\@
-.endm
-
-/*
- * Do 512 bytes, and encrypt the next IV beside the last batch, which has no
- * tweaks to make.  With VAES that is too short to repay the main loop's setup.
- */
-.macro _predicting_sector insn
-	.if VL == 16
-	sub		$2*BATCH, LEN
-	_main_loop	\insn
-	.elseif VL == 32
-	_crypt_batch	\insn, _second_tweaks
-	_advance
-	.endif
-	_iv_begin	XTS_CHAIN_NEXT_IV(CHAIN)
-	_crypt_batch	\insn, _iv_round
-	_iv_end
-	_v movdqu,	%xmm12, XTS_CHAIN_TWEAK(CHAIN)
-.endm
-
-.macro _vector_round n, insn
-	.if WIDTH == 16
-	_op \insn,	KEYS+16*\n(KEY), V1
-	.else
-	_broadcast	KEYS+16*\n(KEY), ROUND_KEY
-	_op \insn,	ROUND_KEY, V1
-	.endif
+	add		$BATCH, AHEAD
 .endm
 
 /* Do V1 with the table entries in \entries. */
 .macro _crypt_vector insn, entries
 	_xor		\entries, V1
-	_rounds		_vector_round, \insn
+	_rounds		_lone_round, \insn, KEYS, V1
 	_last_key
 	_xor		\entries, ROUND_KEY
 	_op \insn\()last, ROUND_KEY, V1
 .endm
 
 /*
- * Take what is left of LEN a vector at a time, V0 holding the entries at
- * TWEAKS.  Nothing ties one vector to the next, so the CPU overlaps them.
+ * Take what is left of LEN a vector at a time, V0 holding that vector's entries.
+ * Nothing ties one vector to the next, so the CPU overlaps them.
  */
 .macro _crypt_singly insn
 	cmp		$WIDTH, LEN
@@ -217,8 +219,12 @@
 	_mov		V1, (DST)
 	add		$WIDTH, SRC
 	add		$WIDTH, DST
-	add		$WIDTH, TWEAKS
-	_mov		(TWEAKS), V0
+	.if VL == 64
+	_zmm_next_entries
+	.else
+	add		$WIDTH, TABLE
+	_mov		(TABLE), V0
+	.endif
 	sub		$WIDTH, LEN
 	.if 2 * WIDTH != VL	/* or else this was the one odd block */
 	cmp		$WIDTH, LEN
@@ -232,24 +238,26 @@
  * V0 is that block's entry and V2 becomes the next; \first and \second are those
  * two, which decryption takes in the other order.
  */
+#define WINDOW		NEXT_TABLE
+
 .macro _steal insn, first, second
-	_xor		FIRST_KEY, V0, V12
+	_xor		FIRST_KEY, V0, TWEAK
 	_carries
 	_double
-	_xor		FIRST_KEY, V12, V2
+	_xor		FIRST_KEY, TWEAK, V2
 
 	_mov		(SRC), V1
 	_crypt_vector	\insn, \first
 
 	/* Bring the partial block down from the top of the last 16 bytes. */
-	lea		.Lidentity+16(%rip), SCRATCH
-	sub		LEN64, SCRATCH
-	_mov		(SCRATCH), V4
+	lea		.Lidentity+16(%rip), WINDOW
+	sub		LEN64, WINDOW
+	_mov		(WINDOW), V4
 	_v movdqu,	(SRC,LEN64), V3
 	_op pshufb,	V4, V3
 
 	/* The result's first LEN bytes take its place. */
-	_v movdqu,	-32(SCRATCH,LEN64,2), V5
+	_v movdqu,	-32(WINDOW,LEN64,2), V5
 	_mov		V1, V6
 	_op pshufb,	V5, V6
 	_v movdqu,	V6, (DST,LEN64)
@@ -263,132 +271,216 @@
 	_mov		V1, (DST)
 .endm
 
+.macro _find_last_key
+	mov		XTS_KEY_LAST(KEY), %eax
+	add		KEY, LAST
+.endm
+
+.macro _wipe vectors:vararg
+	_width		16
+	.irp vector, \vectors
+	_xor		\vector, \vector
+	.endr
+	_width		VL
+.endm
+
+.macro _return
+	.if VL > 16
+	vzeroupper
+	.endif
+	RET
+.endm
+
 /*
  * The frame is aligned vectors: one for the main loop's step, then the two
  * tables.  With VAES each table has a vector of folds below it.
  */
 .macro _enter
-	.if VL == 16
-	.set STRIDE, BATCH
-	.else
-	.set STRIDE, VL + BATCH
-	.endif
-	.set FRAME, VL + 2 * STRIDE
 	push		%rbp
 	mov		%rsp, %rbp
 	.if VL == 16
 	push		LO
 	push		HI
+	push		CARRY
+	.set STRIDE, BATCH
+	.else
+	.set STRIDE, VL + BATCH
 	.endif
+	.if VL < 64
+	.set FRAME, VL + 2 * STRIDE
 	sub		$FRAME, %rsp
 	and		$-VL, %rsp
-	lea		FRAME-BATCH-STRIDE(%rsp), TWEAKS
-	lea		FRAME-BATCH(%rsp), NEXT_TWEAKS
-	mov		XTS_KEY_LAST(KEY), %eax
-	add		KEY, LAST
+	lea		FRAME-BATCH-STRIDE(%rsp), TABLE
+	lea		FRAME-BATCH(%rsp), NEXT_TABLE
+	.endif
+	_find_last_key
 .endm
 
 /* Wipe the registers and the frame, and return. */
 .macro _leave
-	_width		16
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-	_xor		V\i, V\i
+	_wipe		V0, V1, V2, V3, V4, V5, V6, V7, V8, V9, V10, V11, V12, V13, V14, V15
+	.if VL == 64
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_xor		T\i, T\i
 	.endr
-	_width		VL
+	.else
 	.set AT, 0
 	.rept FRAME / VL
 	_mov		V0, AT(%rsp)
 	.set AT, AT + VL
 	.endr
+	.endif
 	.if VL == 16
-	xor		SCRATCH, SCRATCH
-	lea		-16(%rbp), %rsp
+	lea		-24(%rbp), %rsp
+	pop		CARRY
 	pop		HI
 	pop		LO
-	.else
-	vzeroupper
+	.elseif VL == 32
 	mov		%rbp, %rsp
 	.endif
 	pop		%rbp
-	RET
+	_return
 .endm
 
+/* xts_aesni_crypt_fn.  A sector whose tweak is ready falls straight through. */
 .macro _xts insn, keys, steal_order:vararg
 	.set KEYS, \keys
 	.set BATCH, 8 * VL
 	_enter
 
 	_width		16
-	test		IV, IV
-	jz		.Lresume\@
-	_iv_begin	0(IV)
-	_rounds		_iv_round
-	_iv_end
-	/* While that runs, fetch the PREFETCH_AHEAD bytes that no batch will. */
-	.irp at, 0, 64, 128, 192
-	prefetcht0	\at(SRC)
-	prefetcht0	\at(DST)
-	.endr
+	testb		$XTS_FROM_IV, FLAGS
+	jnz		.Lfrom_iv\@
+	_mov		(TWEAK_AT), TWEAK
 .Lhave_tweak\@:
 	_width		VL
 	_broadcast	KEYS(KEY), FIRST_KEY
-	.if VL == 16
-	_scalar_first_tweaks
-	.else
-	_vector_first_tweaks
-	.endif
+	_tweaks		first
 
-	test		CHAIN, CHAIN
-	jz		.Lany_length\@
-	cmpb		$0, XTS_CHAIN_PREDICT(CHAIN)
-	jne		.Lsector\@
-
-.Lany_length\@:
-	/* Stealing needs the last whole block, so hold it back. */
+	/* From here on, LEN is what comes after the batch in hand. */
 	test		$15, LEN
 	jnz		.Lhold_back\@
 .Lcount\@:
 	sub		$BATCH, LEN
-	jb		.Lbatches_done\@
-	_main_loop	\insn
-.Lbatches_done\@:
-	add		$BATCH, LEN
-	jnz		.Lremainder\@
-.Ldone\@:
-	_width		16
-	test		CHAIN, CHAIN
-	jz		.Lleave\@
-	_xor		FIRST_KEY, V0
-	_mov		V0, XTS_CHAIN_TWEAK(CHAIN)
-	jmp		.Lleave\@
+	jb		.Lremainder\@
+	jz		.Llast_batch\@
+	.if VL == 32
+	cmp		$BATCH, LEN
+	je		.Ltwo_batches\@
+	.endif
+	_tweaks		loop_setup
+.Lbatch\@:
+	_crypt_batch	\insn, next
+	_advance
+	sub		$BATCH, LEN
+	ja		.Lbatch\@
+	jb		.Lremainder\@
 
-.Lsector\@:
-	_width		VL
-	_predicting_sector \insn
+	/* No more tweaks are needed. */
+.Llast_batch\@:
+	_crypt_batch	\insn
+	testb		$XTS_CONTINUE, FLAGS
+	jnz		.Lcontinue_batch\@
 .Lleave\@:
 	_leave
 
-.Lresume\@:
+	.if VL == 32
+	/* 512 bytes are too few to repay the main loop's setup. */
+.Ltwo_batches\@:
+	_crypt_batch	\insn, second
+	_advance
+	jmp		.Llast_batch\@
+	.endif
+
+.Lfrom_iv\@:
 	_width		16
-	_mov		XTS_CHAIN_TWEAK(CHAIN), V12
+	_load_iv	TWEAK_AT
+	_rounds		_lone_round, aesenc, XTS_KEY_TWEAK, TWEAK
+	_op aesenclast,	XTS_KEY_TWEAK(LAST), TWEAK
 	jmp		.Lhave_tweak\@
 
+.Lcontinue_batch\@:
+	_width		16
+	.if VL == 64
+	vextracti32x4	$3, T7, TWEAK
+	.else
+	_xor		BATCH-16(TABLE), FIRST_KEY, TWEAK
+	.endif
+	_carries
+	_double
+	_mov		TWEAK, (TWEAK_AT)
+	jmp		.Lleave\@
+
+	/* Stealing needs the last whole block, so hold it back. */
 .Lhold_back\@:
 	sub		$16, LEN
 	jmp		.Lcount\@
 
-	/* Less than a batch is left, and TWEAKS has its tweaks. */
+	/* Less than a batch is left, and its tweaks are made. */
 .Lremainder\@:
-	.if VL > 16
+	add		$BATCH, LEN
 	_width		VL
+	.if VL == 64
+	_xor		FIRST_KEY, T0, V0
+	.endif
+	.if VL > 16
 	_crypt_singly	\insn
 	.endif
 	_width		16
 	_crypt_singly	\insn
 	test		LEN, LEN
-	jz		.Ldone\@
+	jnz		.Lsteal\@
+	testb		$XTS_CONTINUE, FLAGS
+	jz		.Lleave\@
+	_xor		FIRST_KEY, V0
+	_mov		V0, (TWEAK_AT)
+	jmp		.Lleave\@
+.Lsteal\@:
 	_steal		\insn, \steal_order
-	jmp		.Ldone\@
+	jmp		.Lleave\@
+.endm
+
+/* xts_aesni_tweaks_fn's arguments after KEY; the shift becomes NEIGHBOURS. */
+#define IV		%rsi
+#define SHIFT		%ecx
+#define NEIGHBOURS	%rcx
+
+/* Encrypt as many of TWEAK's neighbours as fill \vectors, AT bytes on. */
+.macro _encrypt_neighbours vectors:vararg
+	.set FROM, AT
+	.irp vector, \vectors
+	_xor		FROM(NEIGHBOURS), TWEAK, \vector
+	.set FROM, FROM + VL
+	.endr
+	_rounds		_round, aesenc, XTS_KEY_TWEAK, \vectors
+	_broadcast	XTS_KEY_TWEAK(LAST), ROUND_KEY
+	.irp vector, \vectors
+	_op aesenclast,	ROUND_KEY, \vector
+	_mov		\vector, AT(DST)
+	.set AT, AT + VL
+	.endr
+.endm
+
+.macro _many_tweaks
+	shl		$8, SHIFT
+	lea		.Lneighbours(%rip), %rax
+	add		%rax, NEIGHBOURS
+	_find_last_key
+	_width		16
+	_load_iv	IV
+	_width		VL
+	_spread		TWEAK, TWEAK
+	.set AT, 0
+	.if VL == 64
+	_encrypt_neighbours V0, V1, V2, V3
+	_wipe		V0, V1, V2, V3, ROUND_KEY, TWEAK
+	.else
+	.rept 16 * XTS_TWEAKS / (8 * VL)
+	_encrypt_neighbours V0, V1, V2, V3, V4, V5, V6, V7
+	.endr
+	_wipe		V0, V1, V2, V3, V4, V5, V6, V7, ROUND_KEY, TWEAK
+	.endif
+	_return
 .endm
 
 .macro _path name, vl, avx
@@ -401,9 +493,11 @@ SYM_FUNC_END(xts_aesni_encrypt_\name)
 SYM_TYPED_FUNC_START(xts_aesni_decrypt_\name)
 	_xts		aesdec, XTS_KEY_DEC, V2, V0
 SYM_FUNC_END(xts_aesni_decrypt_\name)
+
+SYM_TYPED_FUNC_START(xts_aesni_tweaks_\name)
+	_many_tweaks
+SYM_FUNC_END(xts_aesni_tweaks_\name)
 .endm
 
-	_path		sse, 16, 0
-	_path		avx, 16, 1
-	_path		vaes256, 32, 1
-	_path		vaes512, 64, 1
+#define INSTANTIATE(name, vl, avx)	_path name, vl, avx;
+XTS_AESNI_PATHS(INSTANTIATE)

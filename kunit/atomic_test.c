@@ -208,8 +208,7 @@ static void preemption_waits_for_one_page_at_most(struct kunit *test)
 	xts_setkey(test, watch->tfm, xts_key(0), 64);
 	INIT_WORK(&watch->worker, send_long_requests);
 	init_completion(&watch->fired);
-	hrtimer_init(&watch->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	watch->timer.function = interrupt;
+	hrtimer_setup(&watch->timer, interrupt, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 
 	xts_run_on(test, 0);
 	sched_set_fifo_low(current);

@@ -163,8 +163,8 @@ static void prepare(struct kunit *test, struct run *run, struct cpu_run *cpus)
 		cpu->run = run;
 		INIT_WORK(&cpu->task, task);
 		tasklet_setup(&cpu->softirq, softirq);
-		hrtimer_init(&cpu->hardirq, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-		cpu->hardirq.function = hardirq;
+		hrtimer_setup(&cpu->hardirq, hardirq, CLOCK_MONOTONIC,
+			      HRTIMER_MODE_REL_PINNED_HARD);
 		for (enum context context = TASK; context < NR_CONTEXTS; context++)
 			cpu->callers[context].data = alloc(test, MAX_LEN);
 	}

@@ -4,13 +4,13 @@
 #include <crypto/internal/simd.h>
 #include <linux/module.h>
 
+#include "../src/xts_aesni.h"
 #include "harness.h"
 
+#define KNOWN_PATH(name, ...)	{ #name, "xts_aesni_" #name },
+
 static const struct xts_path known_paths[] = {
-	{ "sse", "xts_aesni_sse" },
-	{ "avx", "xts_aesni_avx" },
-	{ "vaes256", "xts_aesni_vaes256" },
-	{ "vaes512", "xts_aesni_vaes512" },
+	XTS_AESNI_PATHS(KNOWN_PATH)
 	{ "fallback", "xts_aesni_sse", .no_simd = true },
 };
 
@@ -20,7 +20,7 @@ static const struct xts_path known_paths[] = {
 static char *paths[ARRAY_SIZE(known_paths)];
 static unsigned int npaths;
 module_param_array(paths, charp, &npaths, 0444);
-MODULE_PARM_DESC(paths, "Paths to test, from sse,avx,vaes256,vaes512,fallback; a missing one fails");
+MODULE_PARM_DESC(paths, "Paths to test, such as sse,avx,fallback; a missing one fails");
 
 static bool wanted(const struct xts_path *path)
 {
@@ -39,17 +39,17 @@ static const void *next_path(const struct xts_path *prev, char *desc, bool simd_
 	return NULL;
 }
 
-const void *xts_all_paths(const void *prev, char *desc)
+XTS_GENERATOR(xts_all_paths)
 {
 	return next_path(prev, desc, false);
 }
 
-const void *xts_simd_paths(const void *prev, char *desc)
+XTS_GENERATOR(xts_simd_paths)
 {
 	return next_path(prev, desc, true);
 }
 
-const void *xts_fallback_path(const void *prev, char *desc)
+XTS_GENERATOR(xts_fallback_path)
 {
 	strscpy(desc, FALLBACK->name, KUNIT_PARAM_DESC_SIZE);
 	return prev ? NULL : FALLBACK;
@@ -79,8 +79,8 @@ void xts_setkey(struct kunit *test, struct crypto_sync_skcipher *tfm, const u8 *
 	KUNIT_ASSERT_EQ(test, crypto_sync_skcipher_setkey(tfm, key, keylen), 0);
 }
 
-/* What /sys/module/xts_aesni/parameters/fallbacks reads. */
-u64 xts_fallbacks(struct kunit *test)
+/* What /sys/module/xts_aesni/parameters/@name reads. */
+u64 xts_counter(struct kunit *test, const char *name)
 {
 	const struct module *driver = crypto_skcipher_alg(&xts_tfm(test)->base)->base.cra_module;
 	static char text[PAGE_SIZE] __aligned(PAGE_SIZE);	/* as sysfs_emit() demands */
@@ -88,10 +88,10 @@ u64 xts_fallbacks(struct kunit *test)
 	int err = -ENOENT;
 
 	for (const struct kernel_param *kp = driver->kp; kp < driver->kp + driver->num_kp; kp++) {
-		if (!strcmp(kp->name, "fallbacks") && kp->ops->get(text, kp) > 0)
+		if (!strcmp(kp->name, name) && kp->ops->get(text, kp) > 0)
 			err = kstrtou64(text, 10, &count);
 	}
-	KUNIT_ASSERT_EQ_MSG(test, err, 0, "cannot read the driver's count of fallbacks");
+	KUNIT_ASSERT_EQ_MSG(test, err, 0, "cannot read the driver's %s", name);
 	return count;
 }
 
@@ -153,7 +153,7 @@ int xts_case_init(struct kunit *test)
 		kunit_skip(test, "the fallback was not asked for");
 	fixture->tainted = test_taint(TAINT_WARN);
 	fixture->tfm = xts_new_tfm(test);
-	fixture->fallbacks = xts_fallbacks(test);
+	fixture->fallbacks = xts_counter(test, "fallbacks");
 	return 0;
 }
 
@@ -163,7 +163,7 @@ void xts_case_exit(struct kunit *test)
 
 	if (!fixture || !fixture->tfm)
 		return;
-	KUNIT_EXPECT_EQ_MSG(test, xts_fallbacks(test), fixture->fallbacks,
+	KUNIT_EXPECT_EQ_MSG(test, xts_counter(test, "fallbacks"), fixture->fallbacks,
 			    "the software AES served more requests, or fewer, than it should");
 	KUNIT_EXPECT_EQ_MSG(test, !!test_taint(TAINT_WARN), fixture->tainted,
 			    "the kernel logged a warning");
@@ -175,10 +175,10 @@ static int __init xts_kunit_init(void)
 	unsigned int found = 0;
 	int err;
 
-	for (const void *path = NULL; (path = xts_all_paths(path, desc));)
+	for (const void *path = NULL; (path = next_path(path, desc, false));)
 		found++;
 	if (!found || found != npaths) {
-		pr_err(KBUILD_MODNAME ": set paths= to some of sse,avx,vaes256,vaes512,fallback\n");
+		pr_err(KBUILD_MODNAME ": set paths= to some of the driver's, or fallback\n");
 		return -EINVAL;
 	}
 

@@ -18,7 +18,7 @@ static void kernel_fuzz_tests_run_and_pass(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, alg_test(fixture->path->driver, "xts(aes)", 0, 0), 0);
 
 	/* Only the random layouts ever switch SIMD off. */
-	fixture->fallbacks = xts_fallbacks(test);
+	fixture->fallbacks = xts_counter(test, "fallbacks");
 	kunit_info(test, "%llu requests had SIMD switched off\n", fixture->fallbacks - before);
 	KUNIT_EXPECT_GT_MSG(test, fixture->fallbacks, before,
 			    "no fuzz test ran: is cryptomgr.fuzz_iterations 0?");

@@ -12,6 +12,8 @@
 #include <linux/scatterlist.h>
 #include <linux/sizes.h>
 
+#include "compat.h"
+
 #define XTS_MAX_KEY_SIZE	(2 * AES_MAX_KEY_SIZE)
 #define XTS_SECTOR		512
 #define XTS_POISON		0xa5
@@ -79,9 +81,9 @@ static inline struct crypto_sync_skcipher *xts_tfm(struct kunit *test)
 	return xts_fixture(test)->tfm;
 }
 
-const void *xts_all_paths(const void *prev, char *desc);
-const void *xts_simd_paths(const void *prev, char *desc);
-const void *xts_fallback_path(const void *prev, char *desc);
+XTS_GENERATOR(xts_all_paths);
+XTS_GENERATOR(xts_simd_paths);
+XTS_GENERATOR(xts_fallback_path);
 int xts_case_init(struct kunit *test);
 void xts_case_exit(struct kunit *test);
 
@@ -104,7 +106,7 @@ struct crypto_sync_skcipher *xts_new_tfm(struct kunit *test);
 void xts_free_tfm(struct kunit *test, struct crypto_sync_skcipher *tfm);
 void xts_setkey(struct kunit *test, struct crypto_sync_skcipher *tfm, const u8 *key,
 		unsigned int keylen);
-u64 xts_fallbacks(struct kunit *test);
+u64 xts_counter(struct kunit *test, const char *name);
 void xts_run_on(struct kunit *test, unsigned int cpu);
 void xts_need_two_cpus(struct kunit *test);
 int xts_request(struct crypto_sync_skcipher *tfm, enum xts_dir dir, struct scatterlist *src,
@@ -114,7 +116,6 @@ int xts_path_request(struct kunit *test, struct crypto_sync_skcipher *tfm, enum 
 
 /* reference.c: right answers, from the kernel's generic XTS. */
 
-#define XTS_GENERIC		"xts(ecb(aes-generic))"
 #define XTS_MAX_VECTOR		(SZ_64K + AES_BLOCK_SIZE)
 
 int xts_reference_init(void);

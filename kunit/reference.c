@@ -91,15 +91,15 @@ void xts_set_iv(struct xts_vector *vec, u128 iv)
 	put_unaligned_le64(iv >> 64, vec->iv + 8);
 }
 
-static void expand_tweak_key(struct crypto_aes_ctx *aes, const struct xts_vector *vec)
+static void expand_tweak_key(struct aes_key *aes, const struct xts_vector *vec)
 {
-	WARN_ON(aes_expandkey(aes, vec->key + vec->keylen / 2, vec->keylen / 2));
+	WARN_ON(aes_preparekey(aes, vec->key + vec->keylen / 2, vec->keylen / 2));
 }
 
 /* Choose the IV that gives the first block this tweak. */
 void xts_set_tweak(struct xts_vector *vec, u128 tweak)
 {
-	struct crypto_aes_ctx aes;
+	struct aes_key aes;
 
 	expand_tweak_key(&aes, vec);
 	xts_set_iv(vec, tweak);
@@ -109,7 +109,7 @@ void xts_set_tweak(struct xts_vector *vec, u128 tweak)
 /* The first block's tweak. */
 u128 xts_tweak(const struct xts_vector *vec)
 {
-	struct crypto_aes_ctx aes;
+	struct aes_key aes;
 	u8 tweak[AES_BLOCK_SIZE];
 
 	expand_tweak_key(&aes, vec);

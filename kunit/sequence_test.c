@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * After a 512-byte request the driver prepares the next sector's tweak on that
- * CPU.  These cases tempt it to use that tweak where it is the wrong one.
+ * Given sectors in order, the driver prepares the next ones' tweaks on that CPU.
+ * These cases tempt it to use such a tweak where it is the wrong one.
  * slot_test.c shows that such sequences do reach the prepared tweak.
  */
 #include <linux/cpu.h>
@@ -48,6 +48,13 @@ static void sector(struct kunit *test, const struct volume *vol, enum xts_dir di
 	request(test, vol, dir, iv, XTS_SECTOR, &xts_flat);
 }
 
+/* A sector that comes in order, so that its neighbours are prepared. */
+static void prepare(struct kunit *test, const struct volume *vol, enum xts_dir dir, u128 iv)
+{
+	sector(test, vol, dir, iv - 1);
+	sector(test, vol, dir, iv);
+}
+
 static void consecutive_sectors(struct kunit *test)
 {
 	xts_for_each_keylen(keylen) {
@@ -60,6 +67,16 @@ static void consecutive_sectors(struct kunit *test)
 	}
 }
 
+/* Each step of LUKS2's larger sectors, over more than a slot's worth */
+static void larger_sectors(struct kunit *test)
+{
+	struct volume vol = open_volume(test, xts_key(0), 32);
+
+	for (unsigned int step = 2; step <= 8; step *= 2)
+		for (unsigned int n = 13; n < 35; n++)
+			request(test, &vol, n % 2, n * step, XTS_SECTOR * step, &xts_flat);
+}
+
 /* An empty slot is all zeros, which must not read as a tweak for IV 0, or 1. */
 static void iv_0_after_setkey(struct kunit *test)
 {
@@ -68,6 +85,7 @@ static void iv_0_after_setkey(struct kunit *test)
 			struct volume vol = open_volume(test, xts_key(0), 64);
 
 			sector(test, &vol, dir, iv);
+			prepare(test, &vol, dir, iv);
 			rekey(test, &vol, xts_key(1), 64);
 			sector(test, &vol, dir, iv);
 		}
@@ -103,13 +121,13 @@ static void interleaved_transforms(struct kunit *test)
 	}
 }
 
-/* The allocator is likely to hand the same slot to the next transform. */
+/* The allocator is likely to put the next transform at the same address. */
 static void transform_that_follows_a_freed_one(struct kunit *test)
 {
 	for (unsigned int iv = 0; iv < 8; iv++) {
 		struct volume vol = open_volume(test, xts_key(iv % 2), 64);
 
-		sector(test, &vol, XTS_ENCRYPT, iv);
+		prepare(test, &vol, XTS_ENCRYPT, iv);
 		xts_free_tfm(test, vol.tfm);
 	}
 }
@@ -123,10 +141,9 @@ static void carries_through_all_128_bits(struct kunit *test)
 		u128 ones = ~(u128)0 >> (128 - bits);
 		enum xts_dir dir = bits % 3 == 0;
 
-		sector(test, &vol, dir, ones);
+		prepare(test, &vol, dir, ones);
+		sector(test, &vol, dir, (ones + 1) ^ (u128)(bits < 128) << bits % 128);
 		sector(test, &vol, dir, ones + 1);
-		sector(test, &vol, dir, ones);
-		sector(test, &vol, dir, 0);
 	}
 }
 
@@ -137,7 +154,7 @@ static void ivs_one_bit_from_the_prepared_one(struct kunit *test)
 	for (unsigned int bit = 0; bit < 128; bit++) {
 		enum xts_dir dir = bit % 3 == 0;
 
-		sector(test, &vol, dir, 41);
+		prepare(test, &vol, dir, 41);
 		sector(test, &vol, dir, 42 ^ (u128)1 << bit);
 	}
 }
@@ -154,7 +171,7 @@ static void other_lengths_and_shapes_between_sectors(struct kunit *test)
 	xts_for_each_dir(dir) {
 		for (unsigned int n = 0; n < ARRAY_SIZE(lens); n++) {
 			for (unsigned int s = 0; s < ARRAY_SIZE(shapes); s++) {
-				sector(test, &vol, dir, 1);
+				prepare(test, &vol, dir, 1);
 				request(test, &vol, dir, 2, lens[n], &shapes[s]);
 				sector(test, &vol, dir, 2 + (n + s) % 2);
 			}
@@ -170,14 +187,14 @@ static void rekeying(struct kunit *test)
 
 	xts_for_each_dir(dir) {
 		for (unsigned int halves = 1; halves <= 3; halves++) {
-			sector(test, &vol, dir, 1);
+			prepare(test, &vol, dir, 1);
 			key[0] ^= halves & 1;
 			key[63] ^= halves & 2;
 			rekey(test, &vol, key, 64);
 			sector(test, &vol, dir, 2);
 		}
 		xts_for_each_keylen(keylen) {
-			sector(test, &vol, dir, 1);
+			prepare(test, &vol, dir, 1);
 			rekey(test, &vol, key, keylen);
 			sector(test, &vol, dir, 2);
 		}
@@ -212,7 +229,7 @@ static void rekey_away_from_cpu_1(struct kunit *test, bool offline)
 	xts_need_two_cpus(test);
 	xts_for_each_dir(dir) {
 		xts_run_on(test, 1);
-		sector(test, &vol, dir, 1);
+		prepare(test, &vol, dir, 1);
 
 		xts_run_on(test, 0);
 		if (offline) {
@@ -288,6 +305,7 @@ static void long_random_walk(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	XTS_CASE(consecutive_sectors, xts_all_paths),
+	XTS_CASE(larger_sectors, xts_simd_paths),
 	XTS_CASE(iv_0_after_setkey, xts_simd_paths),
 	XTS_CASE(read_then_write, xts_simd_paths),
 	XTS_CASE(interleaved_transforms, xts_simd_paths),

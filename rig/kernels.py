@@ -15,6 +15,7 @@ SETS = {
     "6.12-rt": "linux-6.12-rt",
     "7.3": "linux-7.3",
     "kunit": "linux-source",
+    "kunit-7.3": "linux-kunit-7.3",
     "uml": "linux-uml",
 }
 UML = RIG / "uml"
@@ -37,11 +38,20 @@ def find(name: str) -> Kernel:
     """The named kernel, which is built first if Debian has no package of it."""
     if name == "kunit":
         return _built(name, TOP / "kunit/.kunitconfig", "arch/x86/boot/bzImage", "6.12")
+    if name == "kunit-7.3":
+        return _built(name, _kunit_config_7_3(), "arch/x86/boot/bzImage", "7.3")
     if name == "uml":
         kernel = _built(name, UML / "config", "linux", "7.3", "ARCH=um")
         arguments = ("ARCH=um", f"KCFLAGS=-include {UML}/x86.h")
         return replace(kernel, arguments=arguments, folders=(UML,))
     return _packaged(name)
+
+
+def _kunit_config_7_3() -> Path:
+    shared = re.sub(r".*CRYPTO_MANAGER_.*\n", "", (TOP / "kunit/.kunitconfig").read_text())
+    config = CACHE / "kunit-7.3.config"
+    config.write_text(shared + (TOP / "kunit/config-7.3").read_text())
+    return config
 
 
 def _built(name: str, config: Path, image: str, series: str, *arguments: str) -> Kernel:

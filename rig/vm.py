@@ -24,7 +24,7 @@ PATHS = {
     "sse": {"aes"},
     "avx": {"aes", "avx"},
     "vaes256": {"vaes", "avx2"},
-    "vaes512": {"vaes", "avx512f", "avx512bw"},
+    "vaes512": {"vaes", "avx512f", "avx512bw", "avx512_vbmi2", "vpclmulqdq"},
 }
 
 

@@ -31,7 +31,7 @@ expected_paths() {
 	echo avx
 	cpu_has avx2 vaes || return 0
 	echo vaes256
-	cpu_has avx512f avx512bw || return 0
+	cpu_has avx512f avx512bw avx512_vbmi2 vpclmulqdq || return 0
 	echo vaes512
 }
 

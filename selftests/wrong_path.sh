@@ -30,7 +30,7 @@ break_function() {
 		END { close($module); $count or die "no last round to alter\n" }' "$2"
 }
 
-# refused DRIVER DIRECTION
+# refused DRIVER FUNCTION
 refused() {
 	cp "$(module_file)" "$work/xts_aesni.ko"
 	break_function "xts_aesni_$2_${1#xts_aesni_}" "$work/xts_aesni.ko"
@@ -52,5 +52,6 @@ refused() {
 for driver in "${drivers[@]}"; do
 	check "encryption wrong in $driver" refused "$driver" encrypt
 	check "decryption wrong in $driver" refused "$driver" decrypt
+	check "tweaks wrong in $driver" refused "$driver" tweaks
 done
 finish

@@ -13,7 +13,7 @@
 
 #include "compat.h"
 #include "known_answers.h"
-#include "next_sector.h"
+#include "slot.h"
 
 struct answer {
 	unsigned int key_len;
@@ -54,43 +54,56 @@ static u64 __init digest(const u8 *bytes, unsigned int len)
 	return hash;
 }
 
-/* The ways in which the driver calls @crypt, each on @len bytes of @text. */
-typedef void route_fn(xts_aesni_crypt_fn *crypt, unsigned int len);
-
-static void __init in_one_call(xts_aesni_crypt_fn *crypt, unsigned int len)
-{
-	crypt(&key, text, text, len, input.iv, NULL);
-}
+/* A prefetch must change nothing wherever it points, even where nothing can be. */
+#define NOWHERE		(1UL << 63)
 
 static void __init in_two_calls(xts_aesni_crypt_fn *crypt, unsigned int len)
 {
-	struct xts_aesni_chain chain = {};
-	unsigned int first = 48;
+	/* One cut comes after batches, the other before any. */
+	unsigned int first = len % 16 ? 48 : 1536;
+	u8 tweak[16];
 
-	crypt(&key, text, text, first, input.iv, &chain);
-	crypt(&key, text + first, text + first, len - first, NULL, &chain);
+	memcpy(tweak, input.iv, sizeof(tweak));
+	crypt(&key, text, text, first, tweak, 0, XTS_FROM_IV | XTS_CONTINUE);
+	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE, XTS_CONTINUE);
 }
 
-static void __init after_the_sector_before(xts_aesni_crypt_fn *crypt, unsigned int len)
-{
-	struct xts_aesni_chain slot = {};
-	u64 iv[2];
-
-	memcpy(iv, input.iv, sizeof(iv));
-	iv[0]--;
-	xts_crypt_sector(crypt, &key, input.plain, text + len, (u8 *)iv, &slot);
-	xts_crypt_sector(crypt, &key, text, text, input.iv, &slot);
-}
-
-static u64 __init digest_after(route_fn *route, xts_aesni_crypt_fn *crypt, unsigned int len,
-			       bool fpu)
+/* Run @crypt on @len bytes of @text, in one of the ways that the driver does. */
+static u64 __init digest_after(xts_aesni_crypt_fn *crypt, unsigned int len, bool fpu)
 {
 	if (fpu)
 		xts_fpu_begin();
-	route(crypt, len);
+	if (len == 512)
+		crypt(&key, text, text, len, input.iv, (unsigned long)input.plain, XTS_FROM_IV);
+	else
+		in_two_calls(crypt, len);
 	if (fpu)
 		xts_fpu_end();
 	return digest(text, len);
+}
+
+/* Whether a slot gives each sector of a run the tweak that its IV does. */
+static bool __init slot_matches(const struct xts_aesni_code *code, unsigned int shift)
+{
+	static struct xts_slot slot __initdata;
+	u8 from_slot[16], from_iv[16], *tweak;
+	bool match = true;
+	u64 iv[2];
+
+	memcpy(iv, input.iv, sizeof(iv));
+	iv[0] = round_down(iv[0], XTS_TWEAKS << shift);
+	slot = (struct xts_slot){ .last = iv[0] - (1 << shift) };
+
+	xts_fpu_begin();
+	for (int n = 0; n < XTS_TWEAKS && match; n++, iv[0] += 1 << shift) {
+		tweak = xts_slot_tweak(&slot, code->tweaks, &key, (u8 *)iv);
+		if (tweak)
+			code->encrypt(&key, input.plain, from_slot, 16, tweak, 0, 0);
+		code->encrypt(&key, input.plain, from_iv, 16, (u8 *)iv, 0, XTS_FROM_IV);
+		match = tweak && !memcmp(from_slot, from_iv, 16);
+	}
+	xts_fpu_end();
+	return match;
 }
 
 static bool __init expansions_match(unsigned int key_len)
@@ -103,25 +116,22 @@ static bool __init expansions_match(unsigned int key_len)
 	return !memcmp(&fast, &key, sizeof(key));
 }
 
-bool __init xts_aesni_answers_match(xts_aesni_crypt_fn *encrypt, xts_aesni_crypt_fn *decrypt,
-				    bool fpu)
+bool __init xts_aesni_answers_match(const struct xts_aesni_code *code)
 {
+	bool fpu = code->tweaks;
+
 	for (size_t i = 0; i < ARRAY_SIZE(answers); i++) {
 		const struct answer *a = &answers[i];
-		route_fn *route = in_one_call;
-
-		if (a->len == XTS_SECTOR_SIZE)
-			route = after_the_sector_before;
-		else if (a->len % 16)
-			route = in_two_calls;
 
 		make_input(a->key_len + a->len);
 		memcpy(text, input.plain, a->len);
 		xts_aesni_expand_key_soft(&key, input.raw_key, a->key_len);
 
-		if ((fpu && !expansions_match(a->key_len)) ||
-		    digest_after(route, encrypt, a->len, fpu) != a->digest ||
-		    digest_after(route, decrypt, a->len, fpu) != digest(input.plain, a->len))
+		if (digest_after(code->encrypt, a->len, fpu) != a->digest ||
+		    digest_after(code->decrypt, a->len, fpu) != digest(input.plain, a->len))
+			return false;
+		if (fpu && (!expansions_match(a->key_len) ||
+			    !slot_matches(code, i % (XTS_MAX_SHIFT + 1))))
 			return false;
 	}
 	return true;

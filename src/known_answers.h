@@ -4,7 +4,13 @@
 
 #include "xts_aesni.h"
 
-/* Whether these give the known answers.  @fpu says if they are the assembly's. */
-bool xts_aesni_answers_match(xts_aesni_crypt_fn *encrypt, xts_aesni_crypt_fn *decrypt, bool fpu);
+/* A path's functions.  The software AES has no @tweaks, and needs no FPU. */
+struct xts_aesni_code {
+	xts_aesni_crypt_fn *encrypt;
+	xts_aesni_crypt_fn *decrypt;
+	xts_aesni_tweaks_fn *tweaks;
+};
+
+bool xts_aesni_answers_match(const struct xts_aesni_code *code);
 
 #endif /* XTS_AESNI_KNOWN_ANSWERS_H */

@@ -118,35 +118,33 @@ static void steal(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 }
 
 static void soft_crypt(const struct xts_aesni_key *key, const u8 *src, u8 *dst, unsigned int len,
-		       const u8 *iv, struct xts_aesni_chain *chain, bool decrypt)
+		       u8 *first, unsigned int flags, bool decrypt)
 {
 	unsigned int partial = len % 16, whole = partial ? len - partial - 16 : len;
 	u64 tweak[2];
 
-	if (iv)
-		encrypt_iv(key, iv, tweak);
+	if (flags & XTS_FROM_IV)
+		encrypt_iv(key, first, tweak);
 	else
-		memcpy(tweak, chain->tweak, 16);
+		memcpy(tweak, first, 16);
 
 	crypt_blocks(key, src, dst, whole, tweak, decrypt);
 	if (partial)
 		steal(key, src + whole, dst + whole, partial, tweak, decrypt);
 
-	if (chain && chain->predict)
-		encrypt_iv(key, chain->next_iv, chain->tweak);
-	else if (chain)
-		memcpy(chain->tweak, tweak, 16);
+	if (flags & XTS_CONTINUE)
+		memcpy(first, tweak, 16);
 	memzero_explicit(tweak, sizeof(tweak));
 }
 
 void xts_aesni_encrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
-			    unsigned int len, const u8 *iv, struct xts_aesni_chain *chain)
+			    unsigned int len, u8 *tweak, unsigned long ahead, unsigned int flags)
 {
-	soft_crypt(key, src, dst, len, iv, chain, false);
+	soft_crypt(key, src, dst, len, tweak, flags, false);
 }
 
 void xts_aesni_decrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
-			    unsigned int len, const u8 *iv, struct xts_aesni_chain *chain)
+			    unsigned int len, u8 *tweak, unsigned long ahead, unsigned int flags)
 {
-	soft_crypt(key, src, dst, len, iv, chain, true);
+	soft_crypt(key, src, dst, len, tweak, flags, true);
 }

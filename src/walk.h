@@ -13,6 +13,8 @@
 #include <linux/minmax.h>
 #include <linux/scatterlist.h>
 
+#include "lookahead.h"
+
 struct xts_cursor {
 	struct scatterlist *sg;
 	unsigned int offset;
@@ -67,6 +69,16 @@ static __always_inline unsigned int xts_next_run(struct xts_cursor *src, struct 
 	if (flat >= left)
 		return left;
 	return round_down(min(flat, left - XTS_BLOCK_SIZE), XTS_BLOCK_SIZE);
+}
+
+/* What the run at @in should prefetch, given that @src is past it and @left bytes follow. */
+static __always_inline unsigned long xts_run_ahead(struct xts_cursor *src, const u8 *in,
+						   unsigned int left)
+{
+	if (!left || !READ_ONCE(xts_lookahead_on))
+		return (unsigned long)in + XTS_NEAR_AHEAD;
+	xts_cursor_span(src);
+	return (unsigned long)xts_cursor_take(src, 0);
 }
 
 #endif /* XTS_AESNI_WALK_H */

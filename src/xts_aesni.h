@@ -6,14 +6,28 @@
 #ifndef XTS_AESNI_H
 #define XTS_AESNI_H
 
+/*
+ * The paths, slowest first: name, bytes in a vector, and whether VEX coding is
+ * allowed.  Each needs all that those before it need.
+ */
+#define XTS_AESNI_PATHS(path)	\
+	path(sse, 16, 0)	\
+	path(avx, 16, 1)	\
+	path(vaes256, 32, 1)	\
+	path(vaes512, 64, 1)
+
 #define XTS_KEY_ENC		0
 #define XTS_KEY_DEC		240
 #define XTS_KEY_TWEAK		480
 #define XTS_KEY_LAST		720
 
-#define XTS_CHAIN_TWEAK		0
-#define XTS_CHAIN_NEXT_IV	16
-#define XTS_CHAIN_PREDICT	32
+/* Flags of xts_aesni_crypt_fn */
+#define XTS_FROM_IV		1
+#define XTS_CONTINUE		2
+
+/* Bounds of xts_aesni_tweaks_fn */
+#define XTS_TWEAKS		16
+#define XTS_MAX_SHIFT		3
 
 #ifndef __ASSEMBLER__
 
@@ -33,19 +47,6 @@ struct xts_aesni_key {
 	u32 last;
 } __aligned(16);
 
-/**
- * struct xts_aesni_chain - what one call leaves for the next
- * @tweak: the tweak of the next call's first block
- * @next_iv: the IV that the next call is expected to have
- * @predict: whether the next call begins the data unit @next_iv, rather than
- *	continuing this one
- */
-struct xts_aesni_chain {
-	u8 tweak[16];
-	u64 next_iv[2];
-	bool predict;
-};
-
 #define XTS_ASSERT_OFFSET(type, member, offset) \
 	_Static_assert(__builtin_offsetof(struct type, member) == (offset), #member)
 
@@ -53,9 +54,6 @@ XTS_ASSERT_OFFSET(xts_aesni_key, enc, XTS_KEY_ENC);
 XTS_ASSERT_OFFSET(xts_aesni_key, dec, XTS_KEY_DEC);
 XTS_ASSERT_OFFSET(xts_aesni_key, tweak, XTS_KEY_TWEAK);
 XTS_ASSERT_OFFSET(xts_aesni_key, last, XTS_KEY_LAST);
-XTS_ASSERT_OFFSET(xts_aesni_chain, tweak, XTS_CHAIN_TWEAK);
-XTS_ASSERT_OFFSET(xts_aesni_chain, next_iv, XTS_CHAIN_NEXT_IV);
-XTS_ASSERT_OFFSET(xts_aesni_chain, predict, XTS_CHAIN_PREDICT);
 
 /*
  * Expand the @len bytes at @raw, which must be 32, 48 or 64, leaving nothing of
@@ -68,22 +66,31 @@ typedef void xts_aesni_expand_fn(struct xts_aesni_key *key, const u8 *raw, unsig
  * disjoint, and may have any alignment.  A @len that is no multiple of 16 ends
  * the data unit with ciphertext stealing.
  *
- * The first block's tweak is @iv encrypted or, if @iv is NULL, @chain->tweak.
+ * @tweak is the first block's tweak or, with XTS_FROM_IV in @flags, the IV that
+ * encrypts to it.  It is written only with XTS_CONTINUE, and then becomes the
+ * tweak of the block after this call's last.  After stealing there is no such
+ * block, and it means nothing.
  *
- * Unless @chain is NULL, @chain->tweak becomes @chain->next_iv encrypted if
- * @chain->predict is set, and otherwise the tweak of the block after this
- * call's last.  After stealing there is no such block, and it means nothing.
- * A call that predicts must have a @len of 512.
+ * Meanwhile, up to @len bytes at @ahead are prefetched.  That may be any address.
  */
 typedef void xts_aesni_crypt_fn(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
-				unsigned int len, const u8 *iv, struct xts_aesni_chain *chain);
+				unsigned int len, u8 *tweak, unsigned long ahead,
+				unsigned int flags);
+
+/*
+ * Make XTS_TWEAKS tweaks at once.  The nth is that of @iv XOR (n << @shift), with
+ * @iv read as a little-endian number.  @shift is at most XTS_MAX_SHIFT.
+ */
+typedef void xts_aesni_tweaks_fn(const struct xts_aesni_key *key, const u8 *iv,
+				 u8 (*tweaks)[16], unsigned int shift);
+
+#define XTS_DECLARE_PATH(name, ...)						\
+	xts_aesni_crypt_fn xts_aesni_encrypt_##name, xts_aesni_decrypt_##name;	\
+	xts_aesni_tweaks_fn xts_aesni_tweaks_##name;
 
 /* These need the FPU. */
 xts_aesni_expand_fn xts_aesni_expand_key;
-xts_aesni_crypt_fn xts_aesni_encrypt_sse, xts_aesni_decrypt_sse;
-xts_aesni_crypt_fn xts_aesni_encrypt_avx, xts_aesni_decrypt_avx;
-xts_aesni_crypt_fn xts_aesni_encrypt_vaes256, xts_aesni_decrypt_vaes256;
-xts_aesni_crypt_fn xts_aesni_encrypt_vaes512, xts_aesni_decrypt_vaes512;
+XTS_AESNI_PATHS(XTS_DECLARE_PATH)
 
 /* These run anywhere. */
 xts_aesni_expand_fn xts_aesni_expand_key_soft;

@@ -45,7 +45,7 @@ static enum level cpu_level(void)
 		return SSE;
 	if (!__builtin_cpu_supports("vaes") || !__builtin_cpu_supports("avx2"))
 		return AVX;
-	return __builtin_cpu_supports("avx512bw") ? VAES512 : VAES256;
+	return __builtin_cpu_supports("avx512vbmi2") ? VAES512 : VAES256;
 }
 
 static void enlist(const struct contender *list)

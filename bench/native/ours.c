@@ -1,31 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The shipped code, called as the driver calls it. */
 #include "contender.h"
-#include "next_sector.h"
+#include "slot.h"
+
+/* As in lookahead.h, for a request with no next page */
+#define NEAR_AHEAD	256
 
 /* Contenders take turns, so each has its own key and slot. */
 struct state {
 	struct xts_aesni_key key;
-	struct xts_aesni_chain slot;
+	struct xts_slot slot;
 };
 
-static __always_inline void request(xts_aesni_crypt_fn *crypt, struct state *state, const u8 *src,
-				    u8 *dst, unsigned int len, const u8 *iv)
+static __always_inline void request(xts_aesni_crypt_fn *crypt, xts_aesni_tweaks_fn *make_tweaks,
+				    struct state *state, const u8 *src, u8 *dst, unsigned int len,
+				    u8 *iv)
 {
-	if (len == XTS_SECTOR_SIZE) {
-		xts_crypt_sector(crypt, &state->key, src, dst, iv, &state->slot);
-	} else if (len <= PAGE_SIZE) {
-		crypt(&state->key, src, dst, len, iv, NULL);
-	} else {
-		struct xts_aesni_chain chain = {};
+	unsigned long from = (unsigned long)src;
+	u8 chained[16], *tweak = NULL;
 
-		for (unsigned int at = 0; at < len; at += PAGE_SIZE)
-			crypt(&state->key, src + at, dst + at, PAGE_SIZE, at ? NULL : iv, &chain);
-		memzero_explicit(&chain, sizeof(chain));
+	if (len <= PAGE_SIZE) {
+		if (make_tweaks)
+			tweak = xts_slot_tweak(&state->slot, make_tweaks, &state->key, iv);
+		crypt(&state->key, src, dst, len, tweak ?: iv, from + NEAR_AHEAD,
+		      tweak ? 0 : XTS_FROM_IV);
+		return;
 	}
+	memcpy(chained, iv, sizeof(chained));
+	for (unsigned int at = 0; at < len; at += PAGE_SIZE)
+		crypt(&state->key, src + at, dst + at, PAGE_SIZE, chained,
+		      from + at + (at + PAGE_SIZE < len ? PAGE_SIZE : NEAR_AHEAD),
+		      XTS_CONTINUE | (at ? 0 : XTS_FROM_IV));
+	memzero_explicit(chained, sizeof(chained));
 }
 
-#define DEFINE(path, expand)									\
+#define DEFINE(path, expand, tweaks)								\
 static struct state state_##path;								\
 												\
 static void setkey_##path(const u8 *key, unsigned int len, bool decrypt)			\
@@ -37,16 +46,15 @@ static void setkey_##path(const u8 *key, unsigned int len, bool decrypt)			\
 static void crypt_##path(const u8 *src, u8 *dst, unsigned int len, u8 *iv, bool decrypt)	\
 {												\
 	if (decrypt)										\
-		request(xts_aesni_decrypt_##path, &state_##path, src, dst, len, iv);		\
+		request(xts_aesni_decrypt_##path, tweaks, &state_##path, src, dst, len, iv);	\
 	else											\
-		request(xts_aesni_encrypt_##path, &state_##path, src, dst, len, iv);		\
+		request(xts_aesni_encrypt_##path, tweaks, &state_##path, src, dst, len, iv);	\
 }
 
-DEFINE(sse, xts_aesni_expand_key)
-DEFINE(avx, xts_aesni_expand_key)
-DEFINE(vaes256, xts_aesni_expand_key)
-DEFINE(vaes512, xts_aesni_expand_key)
-DEFINE(soft, xts_aesni_expand_key_soft)
+#define DEFINE_PATH(path, ...)	DEFINE(path, xts_aesni_expand_key, xts_aesni_tweaks_##path)
+
+XTS_AESNI_PATHS(DEFINE_PATH)
+DEFINE(soft, xts_aesni_expand_key_soft, NULL)
 
 const struct contender ours[] = {
 	{ "xts_aesni fallback", SSE, setkey_soft, crypt_soft },

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the assembly, the software AES and next_sector.h take from the kernel's
+ * What the assembly, the software AES and slot.h take from the kernel's
  * headers, so that programs can compile them unchanged.  shim.mk puts this file
  * in those headers' places.
  */
@@ -30,6 +30,15 @@ typedef uint64_t u64;
 
 #define __aligned(bytes)	__attribute__((__aligned__(bytes)))
 #define memzero_explicit	explicit_bzero
+#define __ffs			__builtin_ctzl
+#define cmpxchg			__sync_val_compare_and_swap
+#define READ_ONCE(x)		__atomic_load_n(&(x), __ATOMIC_RELAXED)
+#define smp_store_release(p, x)	__atomic_store_n(p, x, __ATOMIC_RELEASE)
+
+static inline u64 ror64(u64 word, unsigned int count)
+{
+	return word >> (count & 63) | word << (-count & 63);
+}
 
 #endif /* __ASSEMBLER__ */
 #endif /* XTS_AESNI_SHIM_KERNEL_H */

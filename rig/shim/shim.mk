@@ -4,13 +4,14 @@
 # checkout's top, and link $(SHIPPED).
 
 SHIPPED := $(addprefix $(OUT)/,xts_aesni_asm.o key_schedule.o soft_aes.o soft_xts.o)
-SHIM_HEADERS := $(addprefix $(OUT)/include/linux/,types.h string.h linkage.h cfi_types.h)
+SHIM_HEADERS := $(addprefix $(OUT)/include/linux/,\
+		atomic.h bitops.h cfi_types.h linkage.h string.h types.h)
 
 CPPFLAGS += -I$(OUT)/include -Isrc
 CFLAGS += -O2 -g -Wall -Wextra -fno-strict-aliasing
 ASFLAGS += -Wa,--noexecstack
 
-$(SHIPPED): $(SHIM_HEADERS) $(wildcard src/*.[hS])
+$(SHIPPED): $(SHIM_HEADERS) $(wildcard src/*.h src/*.inc)
 
 $(SHIM_HEADERS): rig/shim/kernel.h
 	install -D -m 644 $< $@

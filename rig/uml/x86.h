@@ -12,6 +12,7 @@
 
 #include <linux/kernel.h>
 #include <linux/sched.h>
+#include <linux/uaccess.h>
 #include <asm/cpu_device_id.h>
 #include <asm/cpufeature.h>
 #include <asm/fpu/api.h>
@@ -21,3 +22,8 @@
 #define fpregs_unlock()			local_bh_enable()
 #define cpu_has_xfeatures(mask, name)	true
 #define x86_match_cpu(ids)		boot_cpu_has((ids)->feature)
+
+/* UML's own cannot be relocated in a module.  This costs what x86's does, but may not fault. */
+#undef __get_kernel_nofault
+#define __get_kernel_nofault(dst, src, type, label)	\
+	((void)&&label, *(type *)(dst) = *(const type *)(src))

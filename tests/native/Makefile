@@ -11,7 +11,7 @@ all: $(OUT)/shipped.so $(OUT)/secrets
 include rig/shim/shim.mk
 
 # Lazy binding would save vector registers on the stack that the tests search.
-$(OUT)/shipped.so: tests/native/sector.c tests/native/capture.S $(SHIPPED)
+$(OUT)/shipped.so: tests/native/slot.c tests/native/capture.S $(SHIPPED)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(ASFLAGS) -shared -Wl,-z,now $^ -o $@
 
 $(OUT)/secrets: tests/native/secrets.c $(SHIPPED)

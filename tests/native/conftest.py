@@ -35,6 +35,11 @@ def path(request):
     return require(request.param)
 
 
+@pytest.fixture(params=[name for name in PATHS if name != "soft"])
+def simd_path(request):
+    return require(request.param)
+
+
 @pytest.fixture
 def aesni():
     return require("sse")

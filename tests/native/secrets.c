@@ -2,7 +2,7 @@
 /*
  * secrets aesni|soft|leaky
  *
- * Run under Valgrind, with the key, the IVs and the data marked undefined.  It
+ * Run under Valgrind, with the key, the IV and the data marked undefined.  It
  * then reports any branch or address that depends on them.  "leaky" has one.
  */
 #include <stdio.h>
@@ -30,23 +30,20 @@ static void require_undefined(const u8 *block)
 	}
 }
 
-static void crypt_with_each_chain(xts_aesni_crypt_fn *crypt, unsigned int len)
+static void crypt_twice(xts_aesni_crypt_fn *crypt, unsigned int len)
 {
-	struct xts_aesni_chain chain = { .predict = len == 512 };
-	u8 out[sizeof(secret.text)] = {};
+	u8 out[sizeof(secret.text)] = {}, tweak[16];
 
-	VALGRIND_MAKE_MEM_UNDEFINED(chain.next_iv, sizeof(chain.next_iv));
-	crypt(&key, secret.text, out, len, secret.iv, NULL);
-	crypt(&key, out, out, len, secret.iv, &chain);
-	chain.predict = false;
-	crypt(&key, out, out, len, NULL, &chain);
+	memcpy(tweak, secret.iv, sizeof(tweak));
+	crypt(&key, secret.text, out, len, tweak, 0, XTS_FROM_IV | XTS_CONTINUE);
+	crypt(&key, out, out, len, tweak, 0, 0);
 	require_undefined(out + len - 16);
 }
 
 static void crypt_both_ways(unsigned int len)
 {
-	crypt_with_each_chain(xts_aesni_encrypt_soft, len);
-	crypt_with_each_chain(xts_aesni_decrypt_soft, len);
+	crypt_twice(xts_aesni_encrypt_soft, len);
+	crypt_twice(xts_aesni_decrypt_soft, len);
 }
 
 int main(int argc, char **argv)

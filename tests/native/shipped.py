@@ -15,15 +15,15 @@ PATHS = {
     "sse": {"aes", "ssse3"},
     "avx": {"aes", "avx"},
     "vaes256": {"vaes", "avx2"},
-    "vaes512": {"vaes", "avx512f", "avx512bw"},
+    "vaes512": {"vaes", "avx512f", "avx512bw", "avx512_vbmi2", "vpclmulqdq"},
 }
 KEY_LENGTHS = (32, 48, 64)
 DIRECTIONS = ("encrypt", "decrypt")
 
-# struct xts_aesni_key, its padding, and struct xts_aesni_chain without its padding.
+# struct xts_aesni_key, and its padding.
 KEY_BYTES = 736
 KEY_PADDING = 12
-CHAIN_BYTES = 33
+FROM_IV, CONTINUE = 1, 2
 CANARY = b"\xa5"
 
 
@@ -31,7 +31,7 @@ CANARY = b"\xa5"
 def function(name, arguments):
     found = ctypes.CDLL(OUT / "shipped.so")[name]
     found.argtypes = [ctypes.c_void_p] * arguments
-    found.restype = None
+    found.restype = ctypes.c_void_p
     return found
 
 
@@ -40,7 +40,7 @@ def expander(path):
 
 
 def crypter(path, direction):
-    return function(f"xts_aesni_{direction}_{path}", 6)
+    return function(f"xts_aesni_{direction}_{path}", 7)
 
 
 class Guarded:
@@ -79,7 +79,7 @@ class Transform:
 
     def __init__(self, path, key, capacity=mmap.PAGESIZE):
         self.path = path
-        self.key, self.iv, self.chain = Guarded(), Guarded(), Guarded()
+        self.key, self.iv = Guarded(), Guarded()
         self.src, self.dst = Guarded(capacity), Guarded(capacity)
         self.key.put(CANARY * KEY_BYTES)
         self.set_key(key)
@@ -90,14 +90,15 @@ class Transform:
     def expanded(self):
         return self.key.get()[:-KEY_PADDING]
 
-    def set_chain(self, tweak=bytes(16), next_iv=bytes(16), predict=False):
-        return self.chain.put(tweak + next_iv + bytes([predict]), gap=-CHAIN_BYTES % 8)
-
-    def crypt(self, direction, data, iv, chain=None, in_place=False, side="end", gaps=(0, 0)):
+    def crypt(
+        self, direction, data, iv, flags=FROM_IV, in_place=False, side="end", gaps=(0, 0), ahead=0
+    ):
         src = self.src.put(data, side, gaps[0])
         dst = src if in_place else self.dst.put(CANARY * len(data), side, gaps[1])
-        iv = iv and self.iv.put(iv, side, gaps[1])
-        crypter(self.path, direction)(self.key.address, src, dst, len(data), iv, chain)
+        tweak = self.iv.put(iv, side, gaps[1])
+        crypter(self.path, direction)(self.key.address, src, dst, len(data), tweak, ahead, flags)
+        if not flags & CONTINUE and self.iv.get() != iv:
+            raise AssertionError("the IV changed")
         if in_place:
             return self.src.get()
         if self.src.get() != data:

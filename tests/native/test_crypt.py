@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import pytest
 import reference
-from shipped import DIRECTIONS, KEY_LENGTHS, Transform
+from shipped import CONTINUE, DIRECTIONS, FROM_IV, KEY_LENGTHS, Transform
 
 # Three batches of the path's main loop, then a block and every tail.
 LONGEST = {"soft": 160, "sse": 416, "avx": 416, "vaes256": 800, "vaes512": 1568}
@@ -69,26 +69,23 @@ def test_stealing_with_and_without_a_carry(path, key, direction, rng):
 def test_a_data_unit_in_several_calls(path, key, direction, rng):
     xts = Transform(path, key)
     for _ in range(40):
-        iv, data = rng.randbytes(16), rng.randbytes(rng.randrange(128, 3000))
+        iv, data = rng.randbytes(16), rng.randbytes(rng.randrange(128, 4000))
         blocks = len(data) // 16
-        cuts = sorted(rng.sample(range(16, 16 * blocks, 16), rng.randrange(1, 6)))
+        unit = rng.choice([16, 128, 512]) if len(data) > 2600 else 16
+        cuts = sorted(rng.sample(range(unit, 16 * blocks, unit), rng.randrange(1, 6)))
         tweaks = reference.tweaks(key, iv, blocks + 1)
-        chain, got = xts.set_chain(tweak=rng.randbytes(16)), b""
+        tweak, got = iv, b""
         for start, end in pairwise([0, *cuts, len(data)]):
-            got += xts.crypt(direction, data[start:end], None if start else iv, chain)
+            got += xts.crypt(direction, data[start:end], tweak, CONTINUE | FROM_IV * (not start))
+            tweak = xts.iv.get()
             if end % 16 == 0:
-                assert xts.chain.get() == tweaks[end // 16] + bytes(17), (cuts, end)
+                assert tweak == tweaks[end // 16], (cuts, end)
         assert got == reference.xts(direction, key, iv, data), cuts
 
 
-def test_each_call_predicts_the_next_sector(path, key, direction, rng):
+def test_a_sector_from_its_tweak_with_a_prefetch_anywhere(path, key, direction, rng):
     xts = Transform(path, key)
-    iv, tweak = rng.randbytes(16), None
-    for _ in range(40):
-        next_iv, data = rng.randbytes(16), rng.randbytes(512)
-        predicted = tweak and rng.random() < 0.7
-        chain = xts.set_chain(tweak if predicted else rng.randbytes(16), next_iv, predict=True)
-        got = xts.crypt(direction, data, None if predicted else iv, chain)
-        assert got == reference.xts(direction, key, iv, data)
-        iv, tweak = next_iv, reference.tweaks(key, next_iv, 1)[0]
-        assert xts.chain.get() == tweak + next_iv + b"\1"
+    for length, ahead in product((512, 1024, 4096), (0, 2**47, 2**63, 2**64 - 64, xts.key.address)):
+        iv, data = rng.randbytes(16), rng.randbytes(length)
+        got = xts.crypt(direction, data, reference.tweaks(key, iv, 1)[0], flags=0, ahead=ahead)
+        assert got == reference.xts(direction, key, iv, data), (length, ahead)

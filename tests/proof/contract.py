@@ -18,32 +18,16 @@ LAYOUT = {
 }
 ROUNDS = {128: 10, 192: 12, 256: 14}
 
-# Whether there is an iv, and what chain is for.  One of the two must give the tweak.
-USES = (True, None), (True, "continue"), (True, "predict"), (False, "continue"), (False, "predict")
+FROM_IV, CONTINUE = LAYOUT["FROM_IV"], LAYOUT["CONTINUE"]
+FLAGS = 0, FROM_IV, CONTINUE, FROM_IV | CONTINUE
+SHIFTS = range(LAYOUT["MAX_SHIFT"] + 1)
+CACHE_LINE = 64
+SECTOR = 512
 
 CALLEE_SAVED = "rbx rbp r12 r13 r14 r15".split()
 CALLERS_GENERAL = {name: part(junk(name), 0, 64) for name in GENERAL}
 CALLERS_VECTORS = [junk_cells(f"zmm{number}", 64) for number in range(VECTORS)]
-IV, NEXT_IV, CHAINED_TWEAK = secret("iv"), secret("next_iv"), secret("tweak")
-
-
-class Case(NamedTuple):
-    length: int
-    key_bits: int
-    in_place: bool
-    has_iv: bool
-    chain: str | None
-
-    def __str__(self):
-        return (
-            f"{self.length} bytes {'in' if self.in_place else 'out of'} place, "
-            f"AES-{self.key_bits}, {'an' if self.has_iv else 'no'} iv, "
-            + (f"a chain to {self.chain}" if self.chain else "no chain")
-        )
-
-
-def allowed(case):
-    return case.length >= 16 and (case.chain != "predict" or case.length == 512)
+IV = secret("iv")
 
 
 @cache
@@ -66,54 +50,99 @@ def text(length):
     return tuple(part(secret(f"text {at}"), 0, 8 * min(16, length - at)) for at in starts)
 
 
-def _chain(predict):
-    size = LAYOUT["CHAIN_PREDICT"] + 1
-    chain = Region("the chain", junk_cells("chain", size), size, size, alignment=8)
-    chain.store(LAYOUT["CHAIN_TWEAK"], 16, CHAINED_TWEAK)
-    chain.store(LAYOUT["CHAIN_NEXT_IV"], 16, NEXT_IV)
-    chain.store(LAYOUT["CHAIN_PREDICT"], 1, constant(int(predict)))
-    chain.writable = LAYOUT["CHAIN_TWEAK"] + 16
-    return chain
+def _unsigned(register, value):
+    """A 32-bit argument, above which the register may hold anything."""
+    return constant(value) ^ shift(part(junk(register), 0, 32), 32)
 
 
-def _call(function, case):
-    """Return the machine at the function's first instruction, and dst and chain."""
-    length = case.length
-    if case.in_place:
-        src = dst = Region("the buffer", text(length), length, length)
-    else:
-        src = Region("src", text(length), length)
-        blank = list(junk_cells("dst", length))
-        blank[-1] = part(blank[-1], 0, 8 * (length % 16 or 16))
-        dst = Region("dst", blank, length, length)
-    chain = case.chain and _chain(case.chain == "predict")
-    # The return address and the caller's frame lie past this region's end.
-    stack = Region("the stack", junk_cells("stack", STACK_BYTES), STACK_BYTES, STACK_BYTES, 8)
-
-    general = CALLERS_GENERAL | {
-        "rdi": Pointer(_key(case.key_bits)),
-        "rsi": Pointer(src),
-        "rdx": Pointer(dst),
-        "rcx": constant(length) ^ shift(part(junk("rcx"), 0, 32), 32),
-        "r8": Pointer(Region("the iv", [IV], 16)) if case.has_iv else 0,
-        "r9": Pointer(chain) if chain else 0,
-        "rsp": Pointer(stack, STACK_BYTES),
-    }
-    return Machine([*general.values(), Pointer(function.constants)], CALLERS_VECTORS[:]), dst, chain
+def _call(function, key_bits, seventh=None, **arguments):
+    """The machine at the function's first instruction."""
+    # Past the return address, only the seventh argument may be read.
+    size = STACK_BYTES + (0 if seventh is None else 12)
+    cells = [*junk_cells("stack", STACK_BYTES), shift(constant(seventh or 0), 64)]
+    cells[-1] ^= part(junk("return address"), 0, 64)
+    general = CALLERS_GENERAL | arguments
+    general["rdi"] = Pointer(_key(key_bits))
+    general["rsp"] = Pointer(Region("the stack", cells, size, STACK_BYTES, 8), STACK_BYTES)
+    return Machine([*general.values(), Pointer(function.constants)], CALLERS_VECTORS[:])
 
 
-def _check_results(function, case, dst, chain):
-    keys, tweak_keys = (round_keys(case.key_bits, s) for s in (function.direction, "tweak"))
-    tweak = spec.first_tweak(tweak_keys, IV) if case.has_iv else CHAINED_TWEAK
-    blocks, tail = text(case.length), 8 * (case.length % 16)
-    expected, next_tweak = spec.xts(function.direction, keys, tweak, blocks, tail)
-    if dst.cells != expected:
-        wrong = [got is block for got, block in zip(dst.cells, expected, strict=True)].index(False)
-        raise Failure("wrong result", f"block {wrong} is not the specification's")
-    if case.chain == "predict":
-        next_tweak = spec.first_tweak(tweak_keys, NEXT_IV)
-    if chain and next_tweak and chain.load(LAYOUT["CHAIN_TWEAK"], 16) is not next_tweak:
-        raise Failure("wrong result", "chain->tweak is not the specification's")
+def _compare(region, expected):
+    for block, (got, right) in enumerate(zip(region.cells, expected, strict=True)):
+        if got is not right:
+            raise Failure("wrong result", f"block {block} of {region.name} is not as specified")
+
+
+def _check_prefetches(pointers, ahead, length):
+    """Each line at ahead, once and in order: all of a sector's, and never too many."""
+    offsets = [at.offset if type(at) is Pointer and at.region is ahead else None for at in pointers]
+    covered = CACHE_LINE * len(offsets)
+    if offsets != list(range(0, covered, CACHE_LINE)):
+        raise Failure("wrong prefetch", "it is not of the next line at ahead")
+    if covered > length or (covered < length and length % SECTOR == 0):
+        raise Failure("wrong prefetch", f"they cover {covered} bytes")
+
+
+class Case(NamedTuple):
+    """A call of xts_aesni_crypt_fn."""
+
+    length: int
+    key_bits: int
+    in_place: bool
+    flags: int
+
+    def __str__(self):
+        place = "in" if self.in_place else "out of"
+        return f"{self.length} bytes {place} place, AES-{self.key_bits}, flags {self.flags}"
+
+    def run(self, program):
+        length, function = self.length, program.function
+        if self.in_place:
+            src = dst = Region("the buffer", text(length), length, length)
+        else:
+            src = Region("src", text(length), length)
+            blank = list(junk_cells("dst", length))
+            blank[-1] = part(blank[-1], 0, 8 * (length % 16 or 16))
+            dst = Region("dst", blank, length, length)
+        tweak = Region("the tweak", [IV], 16, 16 if self.flags & CONTINUE else 0)
+        # It has no bytes, so any access but a prefetch is out of bounds.
+        ahead = Region("ahead", [], 0)
+        pointers = {"rsi": src, "rdx": dst, "r8": tweak, "r9": ahead}
+        arguments = {name: Pointer(region) for name, region in pointers.items()}
+        machine = _call(
+            function, self.key_bits, self.flags, rcx=_unsigned("rcx", length), **arguments
+        )
+        trace = program.run(machine, limit=2000 + 20 * length)
+
+        keys, tweak_keys = (round_keys(self.key_bits, s) for s in (function.job, "tweak"))
+        first = spec.first_tweak(tweak_keys, IV) if self.flags & FROM_IV else IV
+        blocks, next_tweak = spec.xts(function.job, keys, first, text(length), 8 * (length % 16))
+        _compare(dst, blocks)
+        if self.flags & CONTINUE and next_tweak:
+            _compare(tweak, [next_tweak])
+        _check_prefetches(machine.prefetched, ahead, length)
+        return machine, trace
+
+
+class TweaksCase(NamedTuple):
+    """A call of xts_aesni_tweaks_fn."""
+
+    shift: int
+    key_bits: int
+
+    def __str__(self):
+        return f"a shift of {self.shift}, AES-{self.key_bits}"
+
+    def run(self, program):
+        size = 16 * LAYOUT["TWEAKS"]
+        tweaks = Region("the tweaks", junk_cells("tweaks", size), size, size)
+        iv, count = Pointer(Region("the iv", [IV], 16)), _unsigned("rcx", self.shift)
+        machine = _call(program.function, self.key_bits, rsi=iv, rdx=Pointer(tweaks), rcx=count)
+        trace = program.run(machine, limit=2000)
+
+        ivs = (IV ^ constant(n << self.shift) for n in range(LAYOUT["TWEAKS"]))
+        _compare(tweaks, [spec.first_tweak(round_keys(self.key_bits, "tweak"), iv) for iv in ivs])
+        return machine, trace
 
 
 def _check_leftovers(machine):
@@ -135,10 +164,8 @@ def _check_leftovers(machine):
 
 def prove(program, case):
     """Return the addresses of the instructions that ran, or raise Failure."""
-    machine, dst, chain = _call(program.function, case)
     try:
-        trace = program.run(machine, limit=2000 + 20 * case.length)
-        _check_results(program.function, case, dst, chain)
+        machine, trace = case.run(program)
         _check_leftovers(machine)
     except Failure as failure:
         raise Failure(*failure.args, f"with {case}") from None

@@ -12,6 +12,7 @@ from machine import CONSTANTS, GENERAL, Region
 
 TOP = Path(__file__).resolve().parents[2]
 
+JOBS = {"enc": "encrypt", "dec": "decrypt", "tweaks": "tweaks"}
 DWORD_NAMES = [f"{name}d" if name[1].isdigit() else f"e{name[1:]}" for name in GENERAL]
 SIZES = {"BYTE": 1, "DWORD": 4, "QWORD": 8, "XMMWORD": 16, "YMMWORD": 32, "ZMMWORD": 64}
 VECTOR_SIZES = {"x": 16, "y": 32, "z": 64}
@@ -29,11 +30,6 @@ class Register:
 class Vector:
     number: int
     size: int
-
-
-@dataclass(frozen=True)
-class Mask:
-    number: int
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ class Instruction:
 @dataclass(frozen=True)
 class Function:
     name: str
-    direction: str
+    job: str  # "enc", "dec" or "tweaks"
     path: str
     instructions: tuple
     constants: Region
@@ -90,8 +86,6 @@ def _operand(text, constant_at):
         return Register(DWORD_NAMES.index(text), 4)
     if match := re.fullmatch(r"([xyz])mm(\d+)", text):
         return Vector(int(match[2]), VECTOR_SIZES[match[1]])
-    if re.fullmatch(r"k[0-7]", text):
-        return Mask(int(text[1]))
     if re.fullmatch(r"0x\w+", text):
         return Immediate(int(text, 16))
     if match := re.fullmatch(r"(\w+) <.*>", text):
@@ -122,8 +116,6 @@ def parse(address, code, text, relocations=()):
             return Instruction(address, code, text, f"{mnemonic} with {fields.strip()}", ())
         relocated = int(match[1], 16) - address
         constant_at = int(match[2] or "0", 16) + len(code) - relocated
-    # A write mask becomes an operand of its own, which only a model that expects it accepts.
-    operands = re.sub(r"\{(k\d)\}", r",\1", operands)
     parsed = tuple(_operand(each, constant_at) for each in operands.split(",") if each)
     return Instruction(address, code, text, mnemonic, parsed, relocated)
 
@@ -150,25 +142,25 @@ def _constants(elf):
 
 
 def load(file, only=""):
-    """Both functions of each path in xts_aesni.c's table, if `only` is in their names."""
-    paths = re.findall(r"^\s*PATH\((\w+),", (TOP / "xts_aesni.c").read_text(), re.M)
+    """The functions of each path in xts_aesni.h's table, if `only` is in their names."""
+    paths = re.findall(r"^\s*path\((\w+),", (TOP / "src/xts_aesni.h").read_text(), re.M)
     with open(file, "rb") as stream:
         elf = ELFFile(stream)
         constants = _constants(elf)
         symbols = {
             symbol.name: symbol
             for symbol in elf.get_section_by_name(".symtab").iter_symbols()
-            if re.fullmatch(r"xts_aesni_(en|de)crypt_(?!soft)\w+", symbol.name)
+            if re.fullmatch(r"xts_aesni_(encrypt|decrypt|tweaks)_(?!soft)\w+", symbol.name)
         }
-        names = {f"xts_aesni_{d}rypt_{path}": (d, path) for path in paths for d in ("enc", "dec")}
+        names = {f"xts_aesni_{JOBS[job]}_{path}": (job, path) for path in paths for job in JOBS}
         if not names or set(names) != set(symbols):
-            raise Failure(f"the functions in {file} are not those of xts_aesni.c's paths")
+            raise Failure(f"the functions in {file} are not those of xts_aesni.h's paths")
         functions = []
-        for name, (direction, path) in names.items():
+        for name, (job, path) in names.items():
             if only not in name:
                 continue
             symbol = symbols[name]
             section = elf.get_section(symbol["st_shndx"]).name
             code = tuple(_disassemble(file, section, symbol["st_value"], symbol["st_size"]))
-            functions.append(Function(name, direction, path, code, constants))
+            functions.append(Function(name, job, path, code, constants))
     return functions

@@ -92,9 +92,19 @@ def _and(m, a, b, width):
     return _result(m, a if a is b else _plain(mask(_bits(a), known(_bits(b)))), 0)
 
 
-def _shift_right_signed(m, a, count, width):
+def _check_count(count, width):
     if type(count) is not int or not 0 < count < width:
         raise Failure("no model", "a shift needs a known count, less than the width")
+
+
+def _shift_left(m, a, count, width):
+    _check_count(count, width)
+    shifted = shift(part(_bits(a), 0, width - count), count)
+    return _result(m, _plain(shifted), _plain(part(_bits(a), width - count, 1)))
+
+
+def _shift_right_signed(m, a, count, width):
+    _check_count(count, width)
     a, signs = _bits(a), (1 << width) - (1 << width - count)
     shifted = part(a, count, width - count) ^ times(part(a, width - 1, 1), signs)
     return _result(m, _plain(shifted), _plain(part(a, count - 1, 1)))
@@ -109,6 +119,7 @@ ARITHMETIC = {
     "xor": (_xor, True),
     "and": (_and, True),
     "test": (_and, False),
+    "shl": (_shift_left, True),
     "sar": (_shift_right_signed, True),
 }
 
@@ -181,7 +192,7 @@ def _pop(number):
 
 def _prefetch(operand):
     def step(m):
-        effective_address(m, operand)
+        m.prefetched.append(effective_address(m, operand))
 
     return step
 

@@ -9,11 +9,6 @@ def steers(insn):
     return insn.mnemonic in ("cmp", "test") or any(type(op) is Target for op in insn.operands)
 
 
-def _prefetch(function, mutant):
-    """a prefetch affects only speed"""
-    return mutant.original.mnemonic.startswith("prefetch")
-
-
 def _landing_pad(function, mutant):
     """endbr64 matters only to an indirect call, under IBT"""
     return mutant.original.mnemonic == "endbr64"
@@ -101,7 +96,6 @@ def _dropped_bytes(function, mutant):
 
 
 RULES = [
-    _prefetch,
     _landing_pad,
     _upper_halves,
     _frame,

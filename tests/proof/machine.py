@@ -2,8 +2,8 @@
 """The state that instructions work on.
 
 A general register holds an integer, a Pointer or Bits.  A vector register holds
-four lanes of Bits.  A flag is 0, 1 or Bits, and a mask register an integer; either
-is None if nothing is known of it.
+four lanes of Bits.  A flag is 0, 1 or Bits, or None if nothing is known of it.
+No model accepts a mask register.
 
 No address is ever a number.  What is proved therefore holds wherever the
 buffers and the stack lie, and however they are aligned.
@@ -86,7 +86,7 @@ class Machine:
     def __init__(self, general, vectors):
         self.general, self.vectors = general, vectors
         self.carry = self.zero = None
-        self.masks = [None] * 8
+        self.prefetched = []
         self.stack = general[RSP].region
         self.pushed = general[RSP].offset
         self.stack.low = self.pushed

@@ -4,7 +4,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from decode import Immediate, Instruction, Mask, Memory, Register, Vector
+from decode import Immediate, Instruction, Memory, Register, Vector
 from machine import CONSTANTS, RSP
 
 # Mnemonics, less any leading v, that a slip could put in each other's place.
@@ -14,6 +14,7 @@ SLIPS = [
     *("je jne", "jb jae", "ja jbe", "jb jbe", "ja jae"),
     *("psllw psrlw", "psllq psrlq", "psllvq psrlvq", "psllvd psrlvd", "pslldq psrldq"),
     *("psrad psrld", "pbroadcastw pbroadcastd", "punpckhdq punpckldq", "punpckhqdq punpcklqdq"),
+    *("pclmullqlqdq pclmulhqlqdq", "shl sar"),
 ]
 
 
@@ -54,8 +55,6 @@ def _neighbour(operand):
             return replace(operand, number=_next_register(number))
         case Vector(number):
             return replace(operand, number=number ^ 1)
-        case Mask(number):
-            return Mask(number % 7 + 1)
         case Memory(base=base, offset=offset, size=size):
             # A whole operand further, or alignment alone would catch it.  The constants
             # repeat themselves for 64 bytes.

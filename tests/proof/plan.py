@@ -4,7 +4,7 @@
 from collections import Counter
 from itertools import product
 
-from contract import ROUNDS, USES, Case, allowed, prove
+from contract import FLAGS, ROUNDS, SHIFTS, Case, TweaksCase, prove
 from decode import Target
 
 SECTORS = 512, 4096
@@ -13,7 +13,7 @@ SECTORS = 512, 4096
 def batch_bytes(program):
     """What one turn of the main loop takes: in a long call, nothing runs more often."""
     length = 32768
-    trace = prove(program, Case(length, 128, False, True, None))
+    trace = prove(program, Case(length, 128, False, 0))
     return length // max(Counter(trace).values()) // 16 * 16
 
 
@@ -27,10 +27,14 @@ def lengths(batch, full):
     return sorted({*range(16, 32), *blocks, *after_a_batch, *edges, *SECTORS})
 
 
-def cases(lengths, key_sizes=ROUNDS):
-    for length, key_bits, in_place, use in product(lengths, key_sizes, (False, True), USES):
-        if allowed(case := Case(length, key_bits, in_place, *use)):
-            yield case
+def cases(program, full=False, key_sizes=ROUNDS):
+    """The function's cases, in a list for each length."""
+    if program.function.job == "tweaks":
+        return [[TweaksCase(*each) for each in product(SHIFTS, key_sizes)]]
+    return [
+        [Case(length, *each) for each in product(key_sizes, (False, True), FLAGS)]
+        for length in lengths(batch_bytes(program), full)
+    ]
 
 
 def is_padding(insn):

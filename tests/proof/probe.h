@@ -3,7 +3,6 @@
 #define PROBE_GENERAL	0
 #define PROBE_FLAGS	16
 #define PROBE_FELL	17	/* 1 if the instruction did not jump */
-#define PROBE_MASKS	24
 #define PROBE_VECTORS	32
 #define PROBE_MEMORY	288
 #define PROBE_WORDS	320

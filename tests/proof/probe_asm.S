@@ -43,9 +43,6 @@
 	jmp		.Ldone\@
 .Lzmm\@:
 	_registers	vmovdqu64, \direction, zmm, LOW_16, HIGH_16
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_move		kmovq, \direction, %k\i, PROBE_MASKS+\i
-	.endr
 .Ldone\@:
 .endm
 

@@ -18,13 +18,13 @@ import pytest
 import spec
 import vector_models
 from bits import Failure, part, shift
-from contract import Case, prove
+from contract import CONTINUE, FROM_IV, Case, prove
 from decode import TOP
 from program import Program
 
 pytestmark = pytest.mark.slow
 
-CASE = Case(length=160, key_bits=256, in_place=False, has_iv=True, chain="continue")
+CASE = Case(length=160, key_bits=256, in_place=False, flags=FROM_IV | CONTINUE)
 
 
 @pytest.fixture
@@ -59,8 +59,12 @@ def test_harmless_instructions_pass(plant):
 @pytest.mark.parametrize(
     ("start", "end", "complaint"),
     [
-        ("", "mov -8(%rdx), %rax; xor $1, %rax; mov %rax, -8(%rdx)", "wrong result: block"),
-        ("", "movq $0, (%r9)", "wrong result: chain->tweak"),
+        ("", "mov -8(%rdx), %rax; xor $1, %rax; mov %rax, -8(%rdx)", "wrong result: .* of dst"),
+        ("", "movq $0, (%r8)", "wrong result: .* of the tweak"),
+        ("prefetcht0 (%rsi)", "", "wrong prefetch"),
+        ("add $64, %r9", "", "wrong prefetch"),
+        ("", "prefetcht0 (%r9)", "wrong prefetch: they cover 192"),
+        ("mov (%r9), %rax", "", "out of bounds: a read .* of ahead"),
         ("rdtsc", "", "no model"),
         ("mov (%rdi), %rax; add (%rsi), %rax", "", "no model: a sum"),
         ("movdqu (%rsi), %xmm0; pand (%rdi), %xmm0", "", "no model: this is not linear"),
@@ -74,7 +78,7 @@ def test_harmless_instructions_pass(plant):
         ("mov %ecx, %eax; movb $0, (%rdx,%rax)", "", "out of bounds: a write .* of dst"),
         ("movb $0, (%rsi)", "", "out of bounds: a write .* of src"),
         ("movb $0, (%rdi)", "", "out of bounds: a write .* of the key"),
-        ("movb $0, 16(%r9)", "", "out of bounds: a write .* of the chain"),
+        ("movb $0, 16(%r8)", "", "out of bounds: a write .* of the tweak"),
         ("movb $0, -8(%rsp)", "", "out of bounds: a write .* of the stack"),
         ("movb $0, (%rsp)", "", "out of bounds: a write .* of the stack"),
         ("movdqa (%rsi), %xmm0", "", "misaligned"),
@@ -91,6 +95,11 @@ def test_harmless_instructions_pass(plant):
 def test_a_bug_fails_the_proof(plant, start, end, complaint):
     with pytest.raises(Failure, match=f"^{complaint}"):
         prove(Program(plant(start, end)), CASE)
+
+
+def test_a_write_to_a_slots_tweak_fails_the_proof(plant):
+    with pytest.raises(Failure, match="^out of bounds: a write .* of the tweak"):
+        prove(Program(plant("movb $0, (%r8)")), CASE._replace(flags=0))
 
 
 def test_code_that_no_case_reaches_is_named(plant):

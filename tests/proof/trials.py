@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 
 from bits import Bits, Failure, constant, junk, part
-from decode import Immediate, Mask, Memory, Register, Target, Vector
+from decode import Immediate, Memory, Register, Target, Vector
 from evaluate import evaluate
 from machine import CONSTANTS, GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region
 from program import model
@@ -82,8 +82,6 @@ class Bench:
                 guises[op.number] = "known", "unknown", "pointer"
             elif type(op) is Vector:
                 fill(AT["VECTORS"] + 8 * op.number, 8)
-            elif type(op) is Mask:
-                words[AT["MASKS"] + op.number] = _word(rng)
             elif type(op) is Memory:
                 fill(AT["MEMORY"] + 8, 2 * (1 + (place - 65 + (op.size or 1)) // 16))
                 if op.index is not None:
@@ -141,7 +139,6 @@ class Bench:
                 general[number] = unknown(name, state[number], 64)
         offset = sum(op.offset for op in insn.operands if type(op) is Memory)
         machine = Machine([*general, Pointer(memory, place - offset)], vectors)
-        machine.masks = state[AT["MASKS"] : AT["VECTORS"]]
         memory.low = 0
         if _sets_rsp(insn):
             memory.size = 2 * STACK_BYTES
@@ -164,7 +161,6 @@ class Bench:
         vectors, cells = machine.vectors[:], machine.stack.cells[:]
         words = {AT["FELL"]: int(step(machine) is None), AT["FLAGS"]: 0}
         words |= {n: self._number(machine.general[n], values) for n in range(len(GENERAL))}
-        words |= dict(enumerate(machine.masks, AT["MASKS"]))
         blocks = {
             AT["MEMORY"] + 2 * index: cell
             for index, cell in enumerate(machine.stack.cells)

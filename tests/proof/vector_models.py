@@ -4,7 +4,7 @@
 from functools import cache, partial
 
 from bits import ZERO, Failure, apply, constant, join, known, mask, part, shift, split, times, xor
-from decode import Immediate, Mask, Memory, Register, Vector
+from decode import Immediate, Memory, Vector
 from machine import locate
 
 WIDTHS = {"b": 8, "w": 16, "d": 32, "q": 64}
@@ -67,6 +67,25 @@ def _greater(width, a, b):
     return constant((1 << width) - 1 if known(a) ^ sign > known(b) ^ sign else 0)
 
 
+def _multiply(half, a, b):
+    """Without carries: a half of a, by the low half of b."""
+    factor, product = known(part(b, 0, 64)), ZERO
+    for bit in range(factor.bit_length()):
+        if factor >> bit & 1:
+            product ^= shift(part(a, 64 * half, 64), bit)
+    return product
+
+
+def _xor_three(a, b, c):
+    return a ^ b ^ c
+
+
+def _shift_pairs(high, low, counts):
+    """Shift each quadword of high left, filling it from the top of low's."""
+    pairs = zip(split(high, 64), split(low, 64), split(counts, 64), strict=True)
+    return join([part(b ^ shift(a, 64), 64 - known(count) % 64, 64) for a, b, count in pairs], 64)
+
+
 def _pairwise(operation, width):
     return lambda a, b: join(
         map(partial(operation, width), split(a, width), split(b, width)), width
@@ -86,6 +105,8 @@ OF_LANES = {
     **dict.fromkeys(["pxor", "pxord", "pxorq"], xor),
     **{name: partial(_aes, name) for name in ("aesenc", "aesenclast", "aesdec", "aesdeclast")},
     "pand": _and,
+    "pclmullqlqdq": partial(_multiply, 0),
+    "pclmulhqlqdq": partial(_multiply, 1),
     "pshufb": _shuffle_bytes,
     "movhps": lambda a, b: join([part(a, 0, 64), b], 64),
     "pcmpgtb": _pairwise(_greater, 8),
@@ -186,26 +207,11 @@ def _rearrange(insn, arrange):
     return lambda m: write(m, arrange(*[read(m) for read in sources]))
 
 
-def _set_mask(number, source):
-    def step(m):
-        if type(m.general[source]) is not int:
-            raise Failure("no model", "a mask must be known")
-        m.masks[number] = m.general[source] % 2**32
-
-    return step
-
-
-def _masked_blend(insn, dst, picks, *sources):
-    write, (first, second) = _writer(insn, dst), (_reader(insn, each) for each in sources)
-
-    def step(m):
-        if m.masks[picks.number] is None:
-            raise Failure("no model", "a mask must be known")
-        write(
-            m, map(_blend_words, m.masks[picks.number].to_bytes(8, "little"), first(m), second(m))
-        )
-
-    return step
+def _three_inputs(insn, operation):
+    """The destination is the first input."""
+    write, sources = _writer(insn, insn.operands[0]), [_reader(insn, x) for x in insn.operands[:3]]
+    operation = _remembering(operation)
+    return lambda m: write(m, map(operation, *[read(m) for read in sources]))
 
 
 def _zero_upper(m):
@@ -230,12 +236,14 @@ def model(insn):
             return _rearrange(insn, lambda a: [_repeat(WIDTHS[name[-1]], a[0])] * (size // 16))
         case "pblendw", Vector(), Vector(), Vector() | Memory(), Immediate(picks):
             return _rearrange(insn, partial(map, partial(_blend_words, picks)))
-        case "pblendmw", Vector(), Mask(), Vector(), Vector() | Memory():
-            return _masked_blend(insn, *insn.operands)
-        case "kmovd", Mask(number), Register(source, 4):
-            return _set_mask(number, source)
-        case "inserti128", Vector(), Vector(), Vector() | Memory(), Immediate(lane):
-            return _rearrange(insn, lambda a, b: (a[0], b[0]) if lane & 1 else (b[0], a[1]))
+        case "pternlogd", Vector(), Vector(), Vector() | Memory(), Immediate(0x96):
+            return _three_inputs(insn, _xor_three)
+        case "pshldvq", Vector(), Vector(), Vector() | Memory():
+            return _three_inputs(insn, _shift_pairs)
+        case "perm2i128", Vector(), Vector(), Vector(), Immediate(picks) if not picks & 0x88:
+            return _rearrange(insn, lambda a, b: [(*a, *b)[picks >> at & 3] for at in (0, 4)])
+        case "extracti32x4", Vector(), Vector(size=64), Immediate(lane):
+            return _rearrange(insn, lambda a: [a[lane & 3]])
         case "shufi32x4", Vector(size=64), Vector(), Vector() | Memory(), Immediate(picks):
             return _rearrange(
                 insn, lambda a, b: [each[picks >> 2 * n & 3] for n, each in enumerate((a, a, b, b))]

@@ -71,3 +71,14 @@
 	vbroadcasti32x4	\src, \dst
 	.endif
 .endm
+
+/* Copy the register \src's first lane into every lane. */
+.macro _spread src, dst
+	.if WIDTH == 16
+	_mov		\src, \dst
+	.elseif WIDTH == 32
+	vperm2i128	$0, \src, \src, \dst
+	.else
+	vshufi32x4	$0, \src, \src, \dst
+	.endif
+.endm

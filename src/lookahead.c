@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Finding the next page of dm-crypt's bio.
+ *
+ * A request names one sector, and only the bio names the rest.  dm-crypt keeps
+ * these in one allocation, in this order:
+ *
+ *	its context	a completion, the bio's address, an iterator at this sector
+ *	the request
+ *	callback data	the context's address, the request's scatterlists
+ *	the bio
+ *
+ * None of that is an interface, so what is read here is a hint: it may become a
+ * prefetch address, and nothing else.  Each pointer must lie where that layout
+ * puts it, each load may fault, and if anything differs we go without.
+ */
+#include <linux/bio.h>
+#include <linux/moduleparam.h>
+#include <linux/scatterlist.h>
+#include <linux/sizes.h>
+#include <linux/uaccess.h>
+
+#include "counter.h"
+#include "lookahead.h"
+
+bool xts_lookahead_on __read_mostly = true;
+module_param_named(lookahead, xts_lookahead_on, bool, 0644);
+MODULE_PARM_DESC(lookahead, "Prefetch the next page of a bio or scatterlist (default Y)");
+
+/* Next pages found, and requests like dm-crypt's that did not check out */
+DEFINE_XTS_COUNTER(lookahead_found);
+DEFINE_XTS_COUNTER(lookahead_missed);
+
+/*
+ * Whether @above comes soon after @below.  Debian's kernels need 520 bytes, and
+ * debugging options add to that.
+ */
+static bool near(const void *below, const void *above)
+{
+	return (unsigned long)above - (unsigned long)below < SZ_2K;
+}
+
+/* Whether a load from @address can only work or fault.  A vector may be on a stack. */
+static bool in_kernel(const void *address)
+{
+	return (unsigned long)address >= PAGE_OFFSET && (unsigned long)address < VMALLOC_END;
+}
+
+/* copy_from_kernel_nofault(), but inline: calls would cost a tenth of a warm page. */
+static __always_inline bool peek(void *dst, const void *src, size_t size)
+{
+	for (; size >= sizeof(u64); dst += sizeof(u64), src += sizeof(u64), size -= sizeof(u64))
+		__get_kernel_nofault(dst, src, u64, fault);
+	if (size)
+		__get_kernel_nofault(dst, src, u32, fault);
+	return true;
+fault:
+	return false;
+}
+
+#define PEEK(dst, src)	peek(&(dst), src, sizeof(dst))
+
+/* Whether @at is a place in the bio that starts at @whole. */
+static bool within(struct bvec_iter at, struct bvec_iter whole)
+{
+	return at.bi_size <= whole.bi_size && at.bi_idx >= whole.bi_idx &&
+	       at.bi_sector - whole.bi_sector == (whole.bi_size - at.bi_size) >> SECTOR_SHIFT;
+}
+
+/* Get the bio's vector, and where dm-crypt stands in it. */
+static bool find_place(const struct skcipher_request *req, const struct bio_vec **vector,
+		       struct bvec_iter *at)
+{
+	const void *data = req->base.data, *context;
+	const struct bio *const *bio_in, *bio;
+	struct bvec_iter whole;
+
+	if (!in_kernel(req) || !near(req, data) || !PEEK(context, data) || !near(context, req))
+		return false;
+
+	bio_in = context + sizeof(struct completion);
+	if (!PEEK(bio, bio_in) || !near(data, bio) || !PEEK(whole, &bio->bi_iter))
+		return false;
+
+	/* In older kernels a second bio's address comes between. */
+	for (int skip = 1; skip <= 2; skip++)
+		if (PEEK(*at, bio_in + skip) && within(*at, whole))
+			return PEEK(*vector, &bio->bi_io_vec);
+	return false;
+}
+
+/* Where @offset bytes into @page is, relative to @sg.  No struct page is read. */
+static unsigned long distance_from(struct scatterlist *sg, const struct page *page,
+				   unsigned int offset)
+{
+	unsigned long pages = ((long)page - (long)sg_page(sg)) / (long)sizeof(*page);
+
+	return pages * PAGE_SIZE + offset - sg->offset;
+}
+
+/* Set @distance to the next page's, or leave it if this page is the last. */
+static bool find_next_page(const struct skcipher_request *req, unsigned long *distance)
+{
+	unsigned int rest = PAGE_SIZE - offset_in_page(req->src->offset);
+	const struct bio_vec *entry;
+	struct bvec_iter at;
+	struct bio_vec here;
+
+	if (!find_place(req, &entry, &at))
+		return false;
+	if (at.bi_size <= rest)
+		return true;
+
+	entry += at.bi_idx;
+	at.bi_idx = 0;
+	if (!in_kernel(entry) || !PEEK(here, entry))
+		return false;
+
+	here = mp_bvec_iter_bvec(&here, at);
+	if (distance_from(req->src, here.bv_page, here.bv_offset) || here.bv_len < req->cryptlen)
+		return false;
+
+	/* The bio goes on, in this entry or else in the next. */
+	if (here.bv_len > rest)
+		*distance = rest;
+	else if (PEEK(here, entry + 1))
+		*distance = distance_from(req->src, here.bv_page, here.bv_offset);
+	else
+		return false;
+
+	__this_cpu_inc(lookahead_found);
+	return true;
+}
+
+/* How far from @req's source its prefetches should go.  Preemption must be off. */
+unsigned long xts_distance_in_bio(const struct skcipher_request *req)
+{
+	unsigned long distance = XTS_NEAR_AHEAD;
+
+	if (!READ_ONCE(xts_lookahead_on))
+		return distance;
+
+	pagefault_disable();
+	if (!find_next_page(req, &distance))
+		__this_cpu_inc(lookahead_missed);
+	pagefault_enable();
+	return distance;
+}

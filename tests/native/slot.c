@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Gives slot.h's inline functions symbols. */
+#include "slot.h"
+
+u8 *slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make, const struct xts_aesni_key *key,
+	       const u8 *iv)
+{
+	return xts_slot_tweak(slot, make, key, iv);
+}
+
+void slot_wipe(struct xts_slot *slot, const struct xts_aesni_key *key)
+{
+	xts_slot_wipe(slot, key);
+}
