@@ -3,5 +3,12 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 .PHONY: modules clean
-modules clean:
-	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
+
+# The command looks for a module only in its own folder, and then asks modprobe.
+modules:
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+	ln -sfr xts_aesni_bench.ko ../../scripts/xts_aesni/measure/
+
+clean:
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" clean
+	rm -f ../../scripts/xts_aesni/measure/xts_aesni_bench.ko

@@ -3,7 +3,7 @@
 
 #include <linux/slab.h>
 
-#include "bench.h"
+#include "cipher.h"
 
 static int alloc_transform(struct bench_cipher *c, const char *name, u32 type)
 {

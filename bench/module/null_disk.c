@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A disk that costs nothing.  It completes every bio at once and copies no
+ * data, which is how a very fast DMA device looks to the CPU.
+ */
+
+#include <linux/module.h>
+#include <linux/sizes.h>
+#include <linux/sysfs.h>
+
+#include "compat.h"
+#include "null_disk.h"
+#include "pool.h"
+
+static struct gendisk *disk;
+
+static submit_bio_t null_submit(struct bio *bio)
+{
+	/* Anyone else who reads must not be shown what their pages last held. */
+	if (bio_op(bio) == REQ_OP_READ && bio_has_data(bio) && !bench_pool_owns(bio_page(bio)))
+		zero_fill_bio(bio);
+	bio_endio(bio);
+	return SUBMIT_BIO_DONE;
+}
+
+static const struct block_device_operations null_ops = {
+	.owner		= THIS_MODULE,
+	.submit_bio	= null_submit,
+};
+
+int null_disk_add(void)
+{
+	int err;
+
+	disk = compat_alloc_disk();
+	if (IS_ERR(disk))
+		return PTR_ERR(disk);
+	disk->fops = &null_ops;
+	strscpy(disk->disk_name, "xts_aesni_null", sizeof(disk->disk_name));
+	set_capacity(disk, SZ_1G >> SECTOR_SHIFT);
+
+	err = compat_add_disk(disk);
+	if (err)
+		compat_put_disk(disk);
+	return err;
+}
+
+void null_disk_remove(void)
+{
+	del_gendisk(disk);
+	compat_put_disk(disk);
+}
+
+/*
+ * Whether @top, which the caller holds open, is our disk or a mapping with
+ * nothing else under it.  Device-mapper exports no list of a mapping's devices,
+ * but links each into its slaves/ folder as soon as a table names it.
+ */
+bool null_disk_is_all_under(struct gendisk *top)
+{
+	struct kernfs_node *slaves, *link;
+	bool alone;
+
+	if (top == disk)
+		return true;
+	/* Other kinds of disk can lose that folder while they are open. */
+	if (strncmp(top->disk_name, "dm-", 3) || !top->slave_dir)
+		return false;
+
+	slaves = top->slave_dir->sd;
+	link = sysfs_get_dirent(slaves, disk->disk_name);
+	if (!link)
+		return false;
+	alone = READ_ONCE(slaves->dir.children.rb_node) == &link->rb &&
+		!READ_ONCE(link->rb.rb_left) && !READ_ONCE(link->rb.rb_right);
+	sysfs_put(link);
+	return alone;
+}
