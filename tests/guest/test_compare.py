@@ -14,7 +14,7 @@ from support.command import Child, forked
 from support.guest import forbidden, is_loaded, priorities, sh, stand_in, wait_until, winner
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
-from xts_aesni.measure import bench, cryptsetup_benchmark
+from xts_aesni.measure import bench, cryptsetup_benchmark, machine
 
 pytestmark = pytest.mark.kernels("7.3")
 
@@ -100,6 +100,8 @@ def test_whole_run_with_volumes_open(volumes, tmp_path):
     seen = sorted(tmp_path.glob("seen.*"), key=lambda path: int(path.suffix[1:]))
     assert [winner(path.read_text()) for path in seen] == [stock, ours, stock, ours]
     assert report["skipped"] == {}
+    assert len(report["disk"]) == 16 and report["conclusion"]["part"] == "disk"
+    assert all(row["stock_mb_s"] > 0 and row["ours_mb_s"] > 0 for row in report["disk"])
     assert report["machine"]["emulated"] == (os.environ["XTS_AESNI_EMULATED"] == "1")
     cpus = {1, os.cpu_count()}
     assert [row["part"] for row in report["rows"]] == ["cryptsetup"] * 4 + ["kernel"] * 16 * len(
@@ -171,13 +173,21 @@ def test_no_af_alg_leaves_the_kernel_rows():
     assert list(report["skipped"]) == ["cryptsetup"]
 
 
+def test_without_the_bench_module_cryptsetup_decides(tmp_path):
+    with without_bench_module():
+        result = forked(*ONCE, env=stand_in(tmp_path, "cryptsetup", INSTANT))
+    assert result.code == 0 and result.err.count("skipping the disk and kernel rows") == 1
+    last = result.out.splitlines()[-1]
+    assert last == machine.EMULATED or last.startswith("In cryptsetup's benchmark")
+
+
 def test_no_af_alg_and_no_bench_module():
     with without_af_alg(), without_bench_module():
         forked("compare").refused("algif_skcipher", "make -C")
 
 
 def test_bench_module_is_found_in_a_checkout(tmp_path, monkeypatch):
-    monkeypatch.setattr(bench, "SOURCE", tmp_path)
+    monkeypatch.setattr(bench, "BUILT", tmp_path / bench.BUILT.name)
     with without_bench_module() as installed:
         (tmp_path / installed.name).write_text("built for another kernel" * 100)
         with pytest.raises(Error, match="does not load.*make -C"), bench.loaded():

@@ -149,29 +149,13 @@ def test_an_existing_ram_disk_is_not_touched():
         sh("rmmod brd")
 
 
-def test_the_advised_commands_do_what_they_say():
-    def follow(advised):
-        line = (
-            advised.removeprefix("sudo ").replace("DEVICE", "/dev/ram0").replace("NAME", "advised")
-        )
-        sh(f"echo secret | {line}")
-
-    commands = {option.topic: option.command for option in advice.OPTIONS}
-    sh("modprobe brd rd_nr=1 rd_size=8192")
+def test_the_advised_format_gives_large_sectors(tmp_path):
+    (advised,) = [option.command for option in advice.OPTIONS if option.topic == "sector_size"]
+    image = tmp_path / "image"
     cheap = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000 --offset 8192"
-    follow(f"cryptsetup luksFormat {cheap} --sector-size 512 DEVICE")
-    follow("cryptsetup open DEVICE NAME")
-    sh("mkfs.ext2 -q -b 4096 -L precious /dev/mapper/advised")
-
-    follow(commands["sector_size"])
-    follow(advice.refresh("no_read_workqueue", "no_write_workqueue"))
-
-    sh("cryptsetup close advised")
-    follow("cryptsetup open DEVICE NAME")
-    table, label = sh("dmsetup table advised"), sh("e2label /dev/mapper/advised")
-    sh("cryptsetup close advised && rmmod brd")
-    assert {"sector_size:4096", "no_read_workqueue", "no_write_workqueue"} <= set(table.split())
-    assert label == "precious\n"
+    line = advised.removeprefix("sudo ").replace("EMPTY-DEVICE", f"{cheap} {image}")
+    sh(f"truncate -s 8M {image} && echo secret | {line}")
+    assert "sector: 4096" in sh(f"cryptsetup luksDump {image}")
 
 
 def test_too_little_memory():

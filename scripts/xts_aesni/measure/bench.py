@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Time drivers inside the kernel, with the module that bench/module/ builds."""
 
+from __future__ import annotations
+
 import errno
 import io
 from collections.abc import Iterator, Sequence
@@ -14,8 +16,14 @@ from ..kernel import drivers
 
 MODULE = "xts_aesni_bench"
 DEVICE = Path("/dev") / MODULE
-SOURCE = Path(__file__).resolve().parents[3] / "bench" / "module"
+# `make -C bench/module` leaves a link here.  It comes before modprobe's, as it matches this code.
+BUILT = Path(__file__).with_name(f"{MODULE}.ko")
 MAX_ROUNDS = 1000
+
+REMEDY = (
+    "install this kernel's headers and reinstall xts-aesni-tools, "
+    "or in a checkout run `make -C bench/module`"
+)
 
 
 class Cipher(NamedTuple):
@@ -38,6 +46,14 @@ class Bench:
     def __init__(self, device: io.FileIO) -> None:
         self._device = device
 
+    def ask(self, words: Sequence[str]) -> str:
+        """Run a job, and return its reply."""
+        try:
+            self._device.write(" ".join(words).encode())
+        except OSError as error:
+            raise _explain(error, self._device.readall().decode()) from error
+        return self._device.readall().decode()
+
     def time(
         self,
         ciphers: Sequence[Cipher],
@@ -52,11 +68,7 @@ class Bench:
         words = [f"{'aead' if c.aead else 'skcipher'}={c.key_bits // 8}:{c.name}" for c in ciphers]
         words += [f"op={op}", f"rounds={rounds}", f"size={size}", f"shape={shape}"]
         words += [f"in_place={in_place:d}", f"all_cpus={all_cpus:d}"]
-        try:
-            self._device.write(" ".join(words).encode())
-        except OSError as error:
-            raise _explain(error, self._device.readall().decode()) from error
-        return parse(self._device.readall().decode())
+        return parse(self.ask(words))
 
     def has(self, cipher: Cipher) -> bool:
         try:
@@ -66,19 +78,26 @@ class Bench:
         return True
 
 
+def lines(reply: str, kind: str) -> list[list[str]]:
+    """The fields of each line of that kind."""
+    return [words[1:] for words in map(str.split, reply.splitlines()) if words[0] == kind]
+
+
+def nanoseconds(field: str) -> int:
+    if int(field) == 0:
+        raise Error("the kernel's clock is too coarse: choose another clocksource")
+    return int(field)
+
+
 def parse(reply: str) -> list[Timing]:
-    timings: list[Timing] = []
-    for line in reply.splitlines():
-        match line.split():
-            case ["cipher", _, driver, _, context]:
-                timings.append(Timing(driver, int(context), 0, [], []))
-            case ["cpus", cpus]:
-                timings = [timing._replace(cpus=int(cpus)) for timing in timings]
-            case ["sample", index, count, ns, khz]:
-                if int(ns) == 0:
-                    raise Error("the kernel's clock is too coarse: choose another clocksource")
-                timings[int(index)].ns.append(int(ns) / int(count))
-                timings[int(index)].hz.append(int(khz) * 1e3)
+    cpus = sum(int(count) for (count,) in lines(reply, "cpus"))  # none, if nothing was timed
+    timings = [
+        Timing(driver, int(context), cpus, [], [])
+        for _, driver, _, context in lines(reply, "cipher")
+    ]
+    for index, count, ns, khz in lines(reply, "sample"):
+        timings[int(index)].ns.append(nanoseconds(ns) / int(count))
+        timings[int(index)].hz.append(int(khz) * 1e3)
     return timings
 
 
@@ -103,14 +122,12 @@ def loaded() -> Iterator[Bench]:
 
 
 def _load() -> None:
-    # A checkout's own build comes first, as it matches this code.
-    built = SOURCE / f"{MODULE}.ko"
     complaint = None
-    if built.exists():
-        needs = system.run("modinfo", "--field=depends", str(built), check=False).stdout.strip()
+    if BUILT.exists():
+        needs = system.run("modinfo", "--field=depends", str(BUILT), check=False).stdout.strip()
         if needs:
             system.run("modprobe", "--all", *needs.split(","), check=False)
-        result = system.run("insmod", str(built), check=False)
+        result = system.run("insmod", str(BUILT), check=False)
         if result.returncode == 0:
             return
         complaint = system.complaint(result)
@@ -121,12 +138,8 @@ def _load() -> None:
     if "not found" not in result.stderr:
         complaint = system.complaint(result)
 
-    if SOURCE.is_dir():
-        remedy = f"build it for this kernel with `make -C {SOURCE}`"
-    else:
-        remedy = "install this kernel's headers, and reinstall xts-aesni-tools"
     if complaint:
         raise Unavailable(
-            f"{MODULE} does not load ({complaint}): {remedy}; under Secure Boot, sign it too"
+            f"{MODULE} does not load ({complaint}): {REMEDY}; under Secure Boot, sign it too"
         )
-    raise Unavailable(f"the module {MODULE} is missing: {remedy}")
+    raise Unavailable(f"the module {MODULE} is missing: {REMEDY}")

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The rows of `compare`: from two drivers' samples to a ratio, and from ratios to tables."""
+"""The cipher's rows of `compare`: from samples to a ratio, and from ratios to tables."""
+
+from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
@@ -7,6 +9,7 @@ from statistics import median
 from typing import NamedTuple, TypedDict
 
 from .. import output
+from .stats import MIB_IN_MB
 
 
 class Case(NamedTuple):
@@ -26,6 +29,8 @@ class Row(TypedDict):
     key_bits: int
     direction: str
     samples: int
+    stock_mb_s: float
+    ours_mb_s: float
     stock_mib_s: float
     ours_mib_s: float
     ratio: float
@@ -35,7 +40,7 @@ class Row(TypedDict):
 
 def summarise(case: Case, stock: Sequence[float], ours: Sequence[float]) -> Row:
     """Samples are paired in time, so load that comes and goes cancels out of their ratios."""
-    ratios = sorted(new / old for old, new in zip(stock, ours, strict=True))
+    ratios = sorted(new / old for old, new in zip(stock, ours))
     tenth = len(ratios) // 10
     return {
         "part": case.part,
@@ -45,8 +50,10 @@ def summarise(case: Case, stock: Sequence[float], ours: Sequence[float]) -> Row:
         "key_bits": case.key_bits,
         "direction": case.direction,
         "samples": len(ratios),
-        "stock_mib_s": round(median(stock), 1),
-        "ours_mib_s": round(median(ours), 1),
+        "stock_mb_s": round(median(stock), 1),
+        "ours_mb_s": round(median(ours), 1),
+        "stock_mib_s": round(median(stock) / MIB_IN_MB, 1),
+        "ours_mib_s": round(median(ours) / MIB_IN_MB, 1),
         "ratio": round(median(ratios), 3),
         "ratio_low": round(ratios[tenth], 3),
         "ratio_high": round(ratios[-1 - tenth], 3),
@@ -54,12 +61,12 @@ def summarise(case: Case, stock: Sequence[float], ours: Sequence[float]) -> Row:
 
 
 def print_rows(rows: Sequence[Row]) -> None:
-    headers = ("request", "key", "direction", "stock MiB/s", "ours MiB/s", "ratio", "spread")
+    headers = ("request", "key", "direction", "stock MB/s", "ours MB/s", "ratio", "spread")
     for (part, cpus), group in itertools.groupby(rows, lambda row: (row["part"], row["cpus"])):
         if part == "cryptsetup":
             print("\ncryptsetup benchmark")
         else:
-            print(f"\nIn the kernel, on {'one CPU' if cpus == 1 else f'{cpus} CPUs at once'}")
+            print(f"\nThe cipher alone, on {'one CPU' if cpus == 1 else f'{cpus} CPUs at once'}")
         output.print_table(headers, map(_cells, group), right=headers[3:])
 
 
@@ -68,8 +75,8 @@ def _cells(row: Row) -> tuple[object, ...]:
         "64 KiB, AF_ALG" if row["shape"] == "af_alg" else f"{row['bytes']} B, {row['shape']}",
         row["key_bits"],
         row["direction"],
-        f"{row['stock_mib_s']:.0f}",
-        f"{row['ours_mib_s']:.0f}",
+        f"{row['stock_mb_s']:.0f}",
+        f"{row['ours_mb_s']:.0f}",
         f"{row['ratio']:.2f}",
         f"{row['ratio_low']:.2f}-{row['ratio_high']:.2f}" if row["samples"] > 1 else "",
     )

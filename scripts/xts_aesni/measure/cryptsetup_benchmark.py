@@ -7,6 +7,7 @@ import socket
 from .. import system
 from ..errors import Error, Unavailable
 from ..kernel import drivers
+from .stats import MIB_IN_MB
 
 REQUEST_BYTES = 65536
 PROBES = 3
@@ -18,7 +19,7 @@ def require() -> None:
 
 
 def run(driver: str, key_bits: int) -> dict[str, float]:
-    """MiB/s in each direction."""
+    """MB/s in each direction."""
     with drivers.on_top(driver):
         _confirm_winner(driver)
         result = system.run(
@@ -36,7 +37,7 @@ def parse(text: str, key_bits: int) -> dict[str, float]:
     if not found or not all(map(float, found.groups())):
         last = text.strip().rpartition("\n")[2].strip()
         raise Error(f"cryptsetup benchmark gave no speed ({last!r}): try --only kernel")
-    return {"encrypt": float(found[1]), "decrypt": float(found[2])}
+    return {"encrypt": float(found[1]) * MIB_IN_MB, "decrypt": float(found[2]) * MIB_IN_MB}
 
 
 def _bind() -> socket.socket:

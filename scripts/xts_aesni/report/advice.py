@@ -1,17 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Recommend a change only where its measured gain exceeds the noise."""
 
-import math
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from .model import WORKLOADS, Advice, Change, DiskRow
-from .stats import interval
-
-# The chance that noise alone yields a piece of advice, or a warning, however many workloads it had.
-FALSE_ALARM = 0.05
-# A smaller gain is not worth any of the risks below, however certain it is.
-WORTHWHILE_PERCENT = 3
+from ..measure import stats
+from ..measure.stats import Verdict
+from .model import WORKLOADS, Advice, Change, DiskRow, Figures, Report
 
 
 class Option(NamedTuple):
@@ -23,16 +20,12 @@ class Option(NamedTuple):
     risk: str
 
 
-REFRESH_RISK = (
-    "The command drops each flag that you do not give again, such as --allow-discards; "
-    "cryptsetup status lists them. --persistent writes the LUKS2 header; "
-    "leave it out to try the flag until the volume is closed."
+# `cryptsetup refresh` would drop every flag that it is not given again, such as allow_discards.
+TUNE = "sudo xts-aesni tune VOLUME"
+TUNE_RISK = (
+    "The command measures your own volume and changes nothing; "
+    "with --apply it sets what helps there, and keeps the volume's other flags."
 )
-
-
-def refresh(*flags: str) -> str:
-    return f"sudo cryptsetup refresh --persistent {' '.join(f'--perf-{f}' for f in flags)} NAME"
-
 
 OPTIONS = (
     Option(
@@ -48,40 +41,49 @@ OPTIONS = (
         "sector_size",
         "ours",
         "ours-4096",
-        "Use 4096-byte sectors",
-        "sudo cryptsetup reencrypt --sector-size 4096 DEVICE",
-        "This rewrites the whole volume under a new key: back it up first. The volume must be "
-        "LUKS2 and open, so that cryptsetup can check that its file system has blocks and sectors "
-        "of 4096 bytes or more; never force that check. On a drive with 512-byte physical sectors, "
-        "a power cut can leave a sector half written. For a new volume, give --sector-size 4096 "
-        "to luksFormat instead.",
+        "Give new volumes 4096-byte sectors",
+        "sudo cryptsetup luksFormat --sector-size 4096 EMPTY-DEVICE",
+        "For new volumes only: the command erases the device. Never convert a volume that holds "
+        "data, nor copy an image or move logical volumes from one with 512-byte sectors: a file "
+        "system made for those can shut down and lose writes. On a drive with 512-byte physical "
+        "sectors, a power cut can leave a sector half written.",
     ),
     Option(
         "no_read_workqueue",
         "ours",
         "ours-inline-read",
         "Decrypt reads without the workqueue",
-        refresh("no_read_workqueue"),
+        TUNE,
         "Reads are then decrypted on the CPU that completes them, often in interrupt context, "
-        "which can delay other work and no longer spreads over the CPUs. " + REFRESH_RISK,
+        "which can delay other work and no longer spreads over the CPUs. " + TUNE_RISK,
     ),
     Option(
         "no_write_workqueue",
         "ours",
         "ours-inline-write",
         "Encrypt writes without the workqueue",
-        refresh("no_write_workqueue"),
+        TUNE,
         "Writes are then encrypted by the thread that submits them, and are no longer sorted, "
-        "which can slow a spinning disk or a single busy writer. " + REFRESH_RISK,
+        "which can slow a spinning disk or a single busy writer. " + TUNE_RISK,
     ),
 )
+
+
+def add_to(figures: Figures) -> Report:
+    rows = figures["disks"]
+    return cast(Report, {**figures, "advice": advise(rows), "verdicts": verdicts(rows)})
 
 
 def advise(rows: Sequence[DiskRow]) -> list[Advice]:
     advice = []
     for option in OPTIONS:
-        found = changes(rows, option.old, option.new)
-        gains = [c for c in found if c["low"] > 0 and c["percent"] >= WORTHWHILE_PERCENT]
+        found = _ratios(rows, option)
+        gains = [
+            _change(*load, ratio)
+            for load, ratio in found.items()
+            if ratio.verdict is Verdict.FASTER and ratio.value >= 1 + stats.WORTHWHILE
+        ]
+        losses = [_change(*load, r) for load, r in found.items() if r.verdict is Verdict.SLOWER]
         if gains:
             advice.append(
                 Advice(
@@ -90,34 +92,54 @@ def advise(rows: Sequence[DiskRow]) -> list[Advice]:
                     command=option.command,
                     risk=option.risk,
                     gains=gains,
-                    losses=[change for change in found if change["high"] < 0],
+                    losses=losses,
                 )
             )
-
-    # A refresh sets exactly the flags that it is given, so the second would undo the first.
-    refreshes = [item for item in advice if item["topic"].endswith("_workqueue")]
-    for item in refreshes:
-        item["command"] = refresh(*(each["topic"] for each in refreshes))
     return advice
 
 
-def changes(rows: Sequence[DiskRow], old: str, new: str) -> list[Change]:
-    """How throughput changes under each workload, from runs paired by their round."""
-    before = {(r["workload"], r["direction"]): r["runs_mb_s"] for r in rows if r["setup"] == old}
-    after = {(r["workload"], r["direction"]): r["runs_mb_s"] for r in rows if r["setup"] == new}
-    found = []
-    for (workload, direction), runs in after.items():
-        logs = [math.log(b / a) for a, b in zip(before[workload, direction], runs, strict=True)]
-        # Bonferroni's correction: of eight workloads, one would often look better by chance.
-        mean, margin = interval(logs, 1 - FALSE_ALARM / len(after))
-        # Two noisy runs can give a margin that exp() overflows on.
-        percent, low, high = (
-            round(math.expm1(min(log, 20)) * 100, 1) for log in (mean, mean - margin, mean + margin)
-        )
-        found.append(
-            Change(workload=workload, direction=direction, percent=percent, low=low, high=high)
-        )
+def verdicts(rows: Sequence[DiskRow]) -> dict[str, str]:
+    """By topic.  A gain too small to advise does not outweigh a loss."""
+    advised = {item["topic"] for item in advise(rows)}
+    found = {}
+    for option in OPTIONS if rows else ():
+        seen = {ratio.verdict for ratio in _ratios(rows, option).values()}
+        if Verdict.SLOWER in seen and option.topic not in advised:
+            found[option.topic] = Verdict.SLOWER.value
+        elif Verdict.FASTER in seen:
+            found[option.topic] = Verdict.FASTER.value
+        else:
+            found[option.topic] = Verdict.UNCLEAR.value
     return found
+
+
+def unadvised(rows: Sequence[DiskRow]) -> list[str]:
+    """A line for each change that advise() leaves out."""
+    endings = {
+        Verdict.FASTER: f", but by under {stats.WORTHWHILE:.0%}",
+        Verdict.SLOWER: "",
+        Verdict.UNCLEAR: "; more or longer runs on an idle machine may tell",
+    }
+    advised, judged = {item["topic"] for item in advise(rows)}, verdicts(rows)
+    return [
+        f"{option.title}: {judged[option.topic]}{endings[Verdict(judged[option.topic])]}."
+        for option in OPTIONS
+        if option.topic in judged.keys() - advised
+    ]
+
+
+def _ratios(rows: Sequence[DiskRow], option: Option) -> dict[tuple[str, str], stats.Ratio]:
+    """How throughput changes under each workload and direction, from runs paired by their round."""
+    before, after = (
+        {(r["workload"], r["direction"]): r["runs_mb_s"] for r in rows if r["setup"] == setup}
+        for setup in (option.old, option.new)
+    )
+    return {load: stats.ratio(before[load], after[load], among=len(after)) for load in after}
+
+
+def _change(workload: str, direction: str, ratio: stats.Ratio) -> Change:
+    percent, low, high = (round((each - 1) * 100, 1) for each in ratio)
+    return Change(workload=workload, direction=direction, percent=percent, low=low, high=high)
 
 
 def describe(change: Change) -> str:

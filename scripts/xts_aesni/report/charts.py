@@ -57,7 +57,7 @@ def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
                 )
         axes.set_xscale("log", base=2)
         axes.set_xticks(SIZES, [f"{n // 1024}K" if n >= 1024 else str(n) for n in SIZES])
-        axes.set_ylim(0, max(row["mb_s"] for row in rows) * 1.05)
+        axes.set_ylim(0, max(row["mb_s"] for row in rows) * 1.05 or 1)
         axes.set(title=f"AES-{aes_bits}, {op}", xlabel="bytes in a request", ylabel="MB/s")
         axes.grid(alpha=0.25)
     figure.axes[0].legend(frameon=False, loc="upper left")
@@ -78,7 +78,8 @@ def disks(rows: Sequence[DiskRow], workload: str) -> str:
             error_kw={"linewidth": 1, "capsize": 2},
         )
         axes.bar_label(bars, fmt="%.0f", padding=3)
-        axes.set_xlim(0, max(row["mb_s"]["mean"] + row["mb_s"]["margin"] for row in rows) * 1.15)
+        longest = max(row["mb_s"]["mean"] + row["mb_s"]["margin"] for row in rows)
+        axes.set_xlim(0, longest * 1.15 or 1)
         axes.invert_yaxis()
         axes.set(title=f"{direction.capitalize()}, {WORKLOADS[workload].label}", xlabel="MB/s")
     return _svg(figure)

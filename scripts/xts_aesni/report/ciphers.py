@@ -5,9 +5,9 @@ import itertools
 
 from ..errors import Error
 from ..measure.bench import Bench, Cipher
+from ..measure.stats import mb_s, undisturbed
 from ..output import Advance
-from .model import AES_BITS, MODES, OPS, SIZES, CipherRow, KeyRow, Report
-from .stats import undisturbed
+from .model import AES_BITS, MODES, OPS, SIZES, CipherRow, Figures, KeyRow
 
 SAMPLES_PER_ROUND = 5
 JOB_SECONDS = 0.05  # a round of one job, roughly
@@ -23,7 +23,7 @@ def _cipher(mode: str, aes_bits: int, drivers: dict[str, str]) -> Cipher:
     return Cipher(f"{mode}(aes)", aes_bits, aead=mode in ("gcm", "ccm"))
 
 
-def measure(module: Bench, report: Report, advance: Advance) -> None:
+def measure(module: Bench, report: Figures, advance: Advance) -> None:
     modes = [mode for mode in MODES if module.has(_cipher(mode, 128, report["drivers"]))]
     if "ecb" not in modes:
         raise Error("the kernel has no ecb(aes) to serve as the baseline: use --only disk")
@@ -32,7 +32,7 @@ def measure(module: Bench, report: Report, advance: Advance) -> None:
 
     for bits in AES_BITS:
         ciphers = [_cipher(mode, bits, report["drivers"]) for mode in modes]
-        for mode, timing in zip(modes, module.time(ciphers, "setkey", samples), strict=True):
+        for mode, timing in zip(modes, module.time(ciphers, "setkey", samples)):
             report["keys"].append(
                 KeyRow(
                     mode=mode,
@@ -45,7 +45,7 @@ def measure(module: Bench, report: Report, advance: Advance) -> None:
 
         for op, size in itertools.product(OPS, SIZES):
             advance(0, f"AES-{bits}, {op}ing {size} bytes")
-            timings = dict(zip(modes, module.time(ciphers, op, samples, size), strict=True))
+            timings = dict(zip(modes, module.time(ciphers, op, samples, size)))
             for mode, timing in timings.items():
                 ns = undisturbed(timing.ns)
                 cycle_ns = undisturbed([1e9 / hz for hz in timing.hz])
@@ -55,7 +55,7 @@ def measure(module: Bench, report: Report, advance: Advance) -> None:
                         aes_bits=bits,
                         direction=op,
                         bytes=size,
-                        mb_s=round(size / ns * 1e3, 2),
+                        mb_s=round(mb_s(size, ns), 2),
                         cycles_per_byte=round(ns / cycle_ns / size, 3),
                         share_of_ecb=round(undisturbed(timings["ecb"].ns) / ns, 3),
                     )

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The disk level: every setup under every workload, on one scratch device."""
 
+from __future__ import annotations
+
 import random
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -10,10 +12,10 @@ from .. import signals
 from ..errors import Error
 from ..kernel import drivers
 from ..measure.bench import Bench, Cipher
+from ..measure.stats import interval, undisturbed
 from ..output import Advance
 from . import fio, scratch, storage
-from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Report, Setup
-from .stats import estimate, undisturbed
+from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Estimate, Figures, Setup
 
 JOB_OVERHEAD = 0.05  # seconds that fio spends between jobs, roughly
 CIPHER_SAMPLES = 20
@@ -42,7 +44,7 @@ def shuffled(plan: list[Cell]) -> list[Cell]:
 
 
 def measure(
-    module: Bench | None, report: Report, folder: Path | None, mib: int, advance: Advance
+    module: Bench | None, report: Figures, folder: Path | None, mib: int, advance: Advance
 ) -> None:
     advance(0, "preparing the scratch disk")
     with ExitStack() as stack:
@@ -71,7 +73,7 @@ def measure(
     report["disks"] = [row(cell, runs[cell], ns_per_byte[cell[0], cell[2]]) for cell in runs]
 
 
-def _map_all(disk: int, report: Report, stack: ExitStack) -> dict[str, int]:
+def _map_all(disk: int, report: Figures, stack: ExitStack) -> dict[str, int]:
     """They overlie each other, which does no harm: nobody reads the data for its meaning."""
     devices = {}
     for name, setup in SETUPS.items():
@@ -97,7 +99,7 @@ def _map_all(disk: int, report: Report, stack: ExitStack) -> dict[str, int]:
 
 
 def _run_rounds(
-    devices: dict[str, int], report: Report, advance: Advance
+    devices: dict[str, int], report: Figures, advance: Advance
 ) -> dict[Cell, list[fio.Run]]:
     runs: dict[Cell, list[fio.Run]] = {cell: [] for cell in cells(devices)}
     job_seconds = seconds(1, report["runtime_ms"]) / len(runs)
@@ -106,13 +108,13 @@ def _run_rounds(
         order = shuffled(list(runs))
         jobs = [fio.Job(devices[setup], WORKLOADS[load], way) for setup, load, way in order]
         results = fio.run(jobs, report["runtime_ms"], lambda count: advance(count * job_seconds))
-        for cell, result in zip(order, results, strict=True):
+        for cell, result in zip(order, results):
             runs[cell].append(result)
     return runs
 
 
 def _cipher_ns_per_byte(
-    module: Bench | None, setup: Setup, direction: str, report: Report
+    module: Bench | None, setup: Setup, direction: str, report: Figures
 ) -> float | None:
     """Time the cipher alone, on the requests that dm-crypt makes of it in this setup."""
     if module is None or setup.cipher == "none":
@@ -122,6 +124,11 @@ def _cipher_ns_per_byte(
     op = "decrypt" if reading else "encrypt"
     (timing,) = module.time([cipher], op, CIPHER_SAMPLES, setup.sector, in_place=reading)
     return undisturbed(timing.ns) / setup.sector
+
+
+def estimate(values: list[float]) -> Estimate:
+    mean, margin = interval(values)
+    return {"mean": round(mean, 2), "margin": round(margin, 2)}
 
 
 def row(cell: Cell, runs: list[fio.Run], ns_per_byte: float | None) -> DiskRow:

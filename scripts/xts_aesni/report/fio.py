@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Run a list of fio jobs, one after another, on devices that we hold open."""
 
+from __future__ import annotations
+
 import json
 import os
 import subprocess
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 
 from .. import signals, system
 from ..errors import Error
+from ..measure import machine, stats
 from .model import Workload
 
 POLL_SECONDS = 0.5
@@ -69,7 +72,7 @@ def script(jobs: Sequence[Job], runtime_ms: int) -> str:
 def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -> list[Run]:
     """Call `finished` now and then, with how many more jobs have."""
     runs = []
-    for job, result in zip(jobs, _attempt(jobs, runtime_ms, finished), strict=True):
+    for job, result in zip(jobs, _attempt(jobs, runtime_ms, finished)):
         # A stall can take up the whole of a short run.  That must not cost the report.
         longer = runtime_ms
         while result is None:
@@ -93,12 +96,12 @@ def _attempt(
         text = (folder / "result").read_text()
         results = json.JSONDecoder().raw_decode(text, text.index("{"))[0]["jobs"]
         runs = []
-        for job, result in zip(jobs, results, strict=True):
+        for job, result in zip(jobs, results):
             before, after = (
                 (folder / f"{result['jobname']}.{when}.txt").read_text()
                 for when in ("prerun", "postrun")
             )
-            cpus = busy_fraction(before, after) * (os.cpu_count() or 1)
+            cpus = machine.busy_fraction(before, after) * (os.cpu_count() or 1)
             runs.append(parse(result[job.direction], cpus))
         return runs
 
@@ -131,21 +134,11 @@ def _supervise(folder: Path, devices: set[int], finished: Callable[[int], None])
         raise Error(f"fio failed: {said or f'exit status {process.returncode}'}")
 
 
-def busy_fraction(before: str, after: str) -> float:
-    """From the first line of /proc/stat, at two times."""
-    user, nice, kernel, idle, iowait, irq, softirq, stolen = (
-        int(new) - int(old)
-        for old, new in zip(before.split()[1:9], after.split()[1:9], strict=True)
-    )
-    busy = user + nice + kernel + irq + softirq
-    return busy / max(busy + idle + iowait + stolen, 1)
-
-
 def parse(result: dict[str, Any], busy_cpus: float) -> Run | None:
     if not result["iops"]:
         return None
     return Run(
-        mb_s=result["bw_bytes"] / 1e6,
+        mb_s=result["bw_bytes"] / stats.MB,
         latency_us=result["lat_ns"]["mean"] / 1e3,
         p99_latency_us=result["lat_ns"]["percentile"]["99.000000"] / 1e3,
         cpu_percent=busy_cpus * 100,

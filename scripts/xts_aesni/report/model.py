@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What a report measures, and the shape of its JSON.  docs/report.md describes the fields."""
 
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, Optional, TypedDict
 
 from ..measure.machine import Machine
 
 FORMAT = 1
+MAX_ROUNDS = 100
 
 MODES = {
     "xts-ours": "XTS, ours",
@@ -27,7 +28,7 @@ class Setup(NamedTuple):
     label: str
     cipher: str  # none, stock, ours or camellia
     sector: int = 512
-    flag: str | None = None
+    flag: Optional[str] = None
     directions: tuple[str, ...] = ("read", "write")
 
 
@@ -86,12 +87,15 @@ class KeyRow(TypedDict):
     context_bytes: int
 
 
-class Backing(TypedDict):
-    folder: str | None  # None: a RAM disk
+class _Beneath(TypedDict, total=False):
+    in_ram: bool  # a saved report may lack both
+    encrypted: bool
+
+
+class Backing(_Beneath):
+    folder: Optional[str]  # None: a RAM disk
     mib: int
     direct_io: bool
-    in_ram: bool  # a saved report may lack this and the next
-    encrypted: bool
 
 
 class DiskRow(TypedDict):
@@ -103,8 +107,8 @@ class DiskRow(TypedDict):
     p99_latency_us: Estimate
     cpu_percent: Estimate
     cpu_us: Estimate
-    cipher_us: float | None
-    cipher_share: float | None
+    cipher_us: Optional[float]
+    cipher_share: Optional[float]
     runs_mb_s: list[float]
 
 
@@ -125,7 +129,9 @@ class Advice(TypedDict):
     losses: list[Change]
 
 
-class Report(TypedDict):
+class Figures(TypedDict):
+    """What was measured.  schema.py checks a file against these types."""
+
     format: int
     date: str
     machine: Machine
@@ -134,7 +140,11 @@ class Report(TypedDict):
     runtime_ms: int
     ciphers: list[CipherRow]
     keys: list[KeyRow]
-    backing: Backing | None
+    backing: Optional[Backing]
     disks: list[DiskRow]
-    advice: list[Advice]
     skipped: dict[str, str]
+
+
+class Report(Figures):
+    advice: list[Advice]
+    verdicts: dict[str, str]

@@ -29,19 +29,15 @@ def render(report: model.Report) -> str:
         describe=advice.describe,
         data_url=_data_url,
     )
-    advised = {item["topic"] for item in report["advice"]}
-    try:
-        return environment.get_template("page.html").render(
-            report,
-            model=model,
-            charts=charts,
-            where=machine.summary(report["machine"]),
-            cautions=wording.cautions(report),
-            unadvised=[option.title for option in advice.OPTIONS if option.topic not in advised],
-            disk={(r["setup"], r["workload"], r["direction"]): r for r in report["disks"]},
-            cipher={
-                (r["mode"], r["aes_bits"], r["direction"], r["bytes"]): r for r in report["ciphers"]
-            },
-        )
-    except jinja2.UndefinedError as error:
-        raise KeyError(error.message) from error
+    return environment.get_template("page.html").render(
+        report,
+        model=model,
+        charts=charts,
+        where=machine.summary(report["machine"]),
+        cautions=wording.cautions(report),
+        unadvised=advice.unadvised(report["disks"]),
+        disk={(r["setup"], r["workload"], r["direction"]): r for r in report["disks"]},
+        cipher={
+            (r["mode"], r["aes_bits"], r["direction"], r["bytes"]): r for r in report["ciphers"]
+        },
+    )

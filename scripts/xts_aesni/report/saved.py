@@ -5,10 +5,10 @@ import json
 import os
 import tempfile
 from pathlib import Path
-from typing import cast
 
-from .. import signals
+from .. import files, signals
 from ..errors import Error
+from . import advice, schema
 from .model import FORMAT, Report
 
 MAX_BYTES = 4 << 20
@@ -17,21 +17,18 @@ PAGE_HEAD = 512  # bytes, within which the title starts
 
 
 def load(path: Path) -> Report:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise Error(f"{path} is over {MAX_BYTES >> 20} MiB, which no report is: check the name")
+    """The advice is drawn afresh from the figures: what an earlier version advised may do harm."""
+    data = files.read(path, MAX_BYTES, "a report")
     try:
-        document = json.loads(data)
+        # int() is slow on a huge number, which is still out of range when cut to 20 digits.
+        document = json.loads(data, parse_int=lambda digits: int(digits[:20]))
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ValueError(f'it lacks "format": {FORMAT}')
+        return advice.add_to(schema.figures(document))
     except (ValueError, RecursionError) as error:
-        raise not_a_report(path, str(error)) from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise not_a_report(path, f'it lacks "format": {FORMAT}')
-    return cast(Report, document)
-
-
-def not_a_report(path: Path, cause: str) -> Error:
-    return Error(f"{path} is not a report ({cause}): save one with `xts-aesni report --json`")
+        raise Error(
+            f"{path} is not a report ({error}): save one with `xts-aesni report --json`"
+        ) from error
 
 
 def check_writable(path: Path) -> None:

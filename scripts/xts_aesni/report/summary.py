@@ -71,14 +71,15 @@ def _disks(report: Report) -> None:
 
 
 def _advice(report: Report) -> None:
-    if not report["advice"]:
-        print("\nNo change of driver, sector size or flags gained more than the noise.")
     for item in report["advice"]:
         print()
-        _say(item["title"])
+        _say(f"{item['title']}: faster")
         for change in item["gains"]:
             _say(advice.describe(change), "  ")
         for change in item["losses"]:
             _say(f"but {advice.describe(change)}", "  ")
         _say(item["command"], "    ")
         _say(f"Risk: {item['risk']}", "  ")
+    for line in advice.unadvised(report["disks"]):
+        print()
+        _say(line)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Figures and cautions, as both the page and the terminal put them."""
 
+from __future__ import annotations
+
 from ..measure import machine
 from .model import Estimate, Report
 

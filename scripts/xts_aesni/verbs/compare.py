@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Measure our driver against the kernel's own.
 
-Runs `cryptsetup benchmark` with each driver on top in turn, then times both
-inside the kernel on the requests that dm-crypt sends. Open volumes keep their
-driver, and priorities are put back however the command ends. Needs root.
+Times both under real dm-crypt, on a disk that costs nothing; then the cipher
+alone, inside the kernel; then `cryptsetup benchmark` with each driver on top.
+Ends with a verdict: faster, slower, or too noisy to tell. Touches no volume,
+and puts priorities back however it ends. Needs root.
 
 exit codes: 0 measured, 1 a driver gave a wrong answer, 2 error, 130 interrupted
 """
+
+from __future__ import annotations
 
 import argparse
 import itertools
@@ -16,9 +19,19 @@ from contextlib import ExitStack
 from .. import arguments, output, system
 from ..errors import Error, Exit, Unavailable
 from ..kernel import drivers
-from ..measure import bench, cryptsetup_benchmark, machine
-from ..measure.comparison import Case, Row, print_rows, summarise
+from ..measure import (
+    bench,
+    comparison,
+    conclusion,
+    cryptsetup_benchmark,
+    disk_comparison,
+    machine,
+    null_disk,
+    stats,
+)
+from ..measure.comparison import Case
 
+PARTS = ("disk", "kernel", "cryptsetup")
 KEY_BITS = (256, 512)
 DIRECTIONS = ("encrypt", "decrypt")
 REQUESTS = (("consecutive", 512), ("scattered", 512), ("consecutive", 4096), ("af_alg", 65536))
@@ -35,9 +48,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=arguments.integer(1, bench.MAX_ROUNDS // SAMPLES_PER_ROUND),
         default=3,
         metavar="N",
-        help="how often to repeat everything; a round takes ten seconds (default: 3)",
+        help="how often to repeat everything; a round takes twelve seconds (default: 3)",
     )
-    parser.add_argument("--only", choices=("cryptsetup", "kernel"), help="skip the other part")
+    parser.add_argument("--only", choices=PARTS, help="skip the other parts")
     parser.add_argument("--driver", metavar="NAME", help="measure this one (default: our best)")
     parser.add_argument(
         "--against", metavar="NAME", help="compare it with this one (default: the kernel's best)"
@@ -48,57 +61,92 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     system.require_root()
     here = machine.describe()
+    disk: disk_comparison.Runs = {}
+    ciphers: dict[Case, stats.Speeds] = {}
     with drivers.exclusive(), ExitStack() as stack:
         ours = drivers.named(args.driver) if args.driver else drivers.ours()
         stock = drivers.named(args.against) if args.against else drivers.stock()
         pair = (stock.name, ours.name)
+        busy = machine.is_busy()
         parts, module, skipped = _prepare(args.only, stack)
 
-        cases = list(_kernel_cases(here["cpus"])) if module else []
-        cost = len(cases) * KERNEL_ROUND
-        if "cryptsetup" in parts:
-            cost += len(KEY_BITS) * len(pair) * CRYPTSETUP_RUN
-        rows: list[Row] = []
-        with output.progress("comparing", cost * args.rounds) as advance:
-            # The kernel's part goes first: it is quick, and checks both drivers' output.
-            if module:
-                rows += [_time_kernel(module, pair, case, args.rounds, advance) for case in cases]
+        cases = list(_kernel_cases(here["cpus"]))
+        seconds = {
+            "disk": disk_comparison.ROUND_SECONDS,
+            "kernel": len(cases) * KERNEL_ROUND,
+            "cryptsetup": len(KEY_BITS) * len(pair) * CRYPTSETUP_RUN,
+        }
+        with output.progress("comparing", sum(seconds[p] for p in parts) * args.rounds) as advance:
+            if module and "disk" in parts:
+                disk = disk_comparison.measure(module, pair, args.rounds, advance)
+            if module and "kernel" in parts:
+                ciphers = dict(_time_kernel(module, pair, c, args.rounds, advance) for c in cases)
             if "cryptsetup" in parts:
-                rows[:0] = _time_cryptsetup(pair, args.rounds, advance)
+                ciphers = dict(_time_cryptsetup(pair, args.rounds, advance)) | ciphers
+        busy |= machine.is_busy()
 
+    busy |= bool(disk) and disk_comparison.slowdown(disk) > conclusion.BUSY_SLOWDOWN
+    disk_rows = disk_comparison.summarise(disk)
+    rows = [comparison.summarise(case, *speeds) for case, speeds in ciphers.items()]
+    deciding = _deciding(parts[0], disk, ciphers)
+    verdict = conclusion.draw(parts[0], deciding, disk_rows, busy, here["emulated"])
     if args.json:
-        names = {"stock": stock.name, "ours": ours.name}
-        output.print_json({"machine": here, "drivers": names, "rows": rows, "skipped": skipped})
+        setting = {"machine": here, "drivers": {"stock": stock.name, "ours": ours.name}}
+        results = {"disk": disk_rows, "rows": rows, "skipped": skipped, "conclusion": verdict}
+        output.print_json({**setting, **results})
     else:
-        print(f"{machine.summary(here)}\nstock is {stock.name}, ours is {ours.name}")
-        print_rows(rows)
-        if here["emulated"]:
-            print(machine.EMULATED)
+        print(output.printable(machine.summary(here)))
+        print(f"stock is {stock.name}, ours is {ours.name}")
+        if disk_rows:
+            disk_comparison.print_rows(disk_rows)
+        comparison.print_rows(rows)
+        print(f"\n{verdict['sentence']}")
     return Exit.OK
+
+
+def _deciding(
+    part: str, disk: disk_comparison.Runs, ciphers: dict[Case, stats.Speeds]
+) -> list[stats.Speeds]:
+    """The part's cases that are most like a volume at work."""
+    if part == "disk":
+        cold = [cell for cell in disk if (cell.key_bits, cell.data) == (512, "cold")]
+        return [disk_comparison.speeds(disk[cell]) for cell in cold]
+    shape = "consecutive" if part == "kernel" else "af_alg"
+    return [
+        speeds
+        for case, speeds in ciphers.items()
+        if (case.part, case.shape, case.key_bits, case.cpus) == (part, shape, 512, 1)
+    ]
 
 
 def _prepare(
     only: str | None, stack: ExitStack
 ) -> tuple[list[str], bench.Bench | None, dict[str, str]]:
-    """The parts that can run, the module if it is one of them, and why the others cannot."""
+    """The parts that can run, the module if they need it, and why the others cannot."""
     parts, module, skipped = [], None, {}
-    for part in [only] if only else ["cryptsetup", "kernel"]:
+    for part in [only] if only else PARTS:
         try:
-            if part == "kernel":
-                module = stack.enter_context(bench.loaded())
-            else:
+            if part == "cryptsetup":
                 cryptsetup_benchmark.require()
+            else:
+                module = module or stack.enter_context(bench.loaded())
+            if part == "disk":
+                null_disk.require()
             parts.append(part)
         except Unavailable as error:
             skipped[part] = str(error)
+    reasons = dict.fromkeys(skipped.values())
     if not parts:
-        raise Error("; or else, ".join(skipped.values()))
-    for part, reason in skipped.items():
-        output.note(f"skipping the {part} rows: {reason}")
+        raise Error("; or else, ".join(reasons))
+    for reason in reasons:
+        names = " and ".join(part for part in skipped if skipped[part] == reason)
+        output.note(f"skipping the {names} rows: {reason}")
     return parts, module, skipped
 
 
-def _time_cryptsetup(pair: tuple[str, str], rounds: int, advance: output.Advance) -> Iterator[Row]:
+def _time_cryptsetup(
+    pair: tuple[str, str], rounds: int, advance: output.Advance
+) -> Iterator[tuple[Case, stats.Speeds]]:
     for key_bits in KEY_BITS:
         runs: tuple[list[dict[str, float]], ...] = ([], [])
         for number in range(rounds):
@@ -110,7 +158,7 @@ def _time_cryptsetup(pair: tuple[str, str], rounds: int, advance: output.Advance
         for direction in DIRECTIONS:
             size = cryptsetup_benchmark.REQUEST_BYTES
             stock, ours = ([speeds[direction] for speeds in side] for side in runs)
-            yield summarise(Case("cryptsetup", "af_alg", size, 1, key_bits, direction), stock, ours)
+            yield Case("cryptsetup", "af_alg", size, 1, key_bits, direction), (stock, ours)
 
 
 def _kernel_cases(all_cpus: int) -> Iterator[Case]:
@@ -122,7 +170,7 @@ def _kernel_cases(all_cpus: int) -> Iterator[Case]:
 
 def _time_kernel(
     module: bench.Bench, pair: tuple[str, str], case: Case, rounds: int, advance: output.Advance
-) -> Row:
+) -> tuple[Case, stats.Speeds]:
     timings = module.time(
         [bench.Cipher(name, case.key_bits) for name in pair],
         case.direction,
@@ -134,5 +182,5 @@ def _time_kernel(
         all_cpus=case.cpus > 1,
     )
     advance(rounds * KERNEL_ROUND, "timing requests in the kernel")
-    stock, ours = ([case.size / ns * 1e9 / 2**20 for ns in timing.ns] for timing in timings)
-    return summarise(case._replace(cpus=timings[0].cpus), stock, ours)
+    stock, ours = ([stats.mb_s(case.size, ns) for ns in timing.ns] for timing in timings)
+    return case._replace(cpus=timings[0].cpus), (stock, ours)

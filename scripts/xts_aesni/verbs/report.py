@@ -9,10 +9,12 @@ Needs root, except with --from.
 exit codes: 0 measured, 1 a driver gave a wrong answer, 2 error, 130 interrupted
 """
 
+from __future__ import annotations
+
 import argparse
+import importlib
 import sys
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from ..errors import Error, Exit, Unavailable
 from ..kernel import drivers
 from ..measure import bench, machine
 from ..report import advice, ciphers, disks, saved, summary
-from ..report.model import FORMAT, Report
+from ..report.model import FORMAT, MAX_ROUNDS, Figures
 
 # Rounds, and the milliseconds of each fio run.
 THOROUGH = (10, 1000)
@@ -48,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--rounds",
-        type=arguments.integer(2, 100),
+        type=arguments.integer(2, MAX_ROUNDS),
         metavar="N",
         help=f"runs of each measurement (default: {THOROUGH[0]}, or {QUICK[0]} with --quick)",
     )
@@ -66,43 +68,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.saved:
         system.require_root()
-    path: Path | None = args.output
-    if path is None and not args.json:
-        path = Path(time.strftime("xts-aesni-report-%Y%m%d-%H%M%S.html"))
-    if path and args.saved and path.resolve() == args.saved.resolve():
-        raise Error(f"the page would replace the figures in {path}: change -o")
-    write_page = _page_writer(path.parent.resolve() / path.name) if path else None
+    if args.output and args.saved and args.output.resolve() == args.saved.resolve():
+        raise Error(f"the page would replace the figures in {args.output}: change -o")
+    report = saved.load(args.saved) if args.saved else None
+    path = _page_path(args)
 
-    report = saved.load(args.saved) if args.saved else _measure(args)
+    report = report or advice.add_to(_measure(args))
+    # A failing page must not lose the figures, nor a closed pipe the page.
     try:
-        # A failing page must not lose the figures, nor a closed pipe the page.
-        try:
-            (output.print_json if args.json else summary.show)(report)
-            sys.stdout.flush()
-        finally:
-            if write_page:
-                write_page(report)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        if args.saved:
-            raise saved.not_a_report(args.saved, f"a field is missing or wrong: {error}") from error
-        raise
+        (output.print_json if args.json else summary.show)(report)
+        sys.stdout.flush()
+    finally:
+        if path:
+            from ..report import page
+
+            saved.save(path.parent.resolve() / path.name, page.render(report))
     if path:
         output.note(f"wrote {path}")
     return Exit.OK
 
 
-def _page_writer(path: Path) -> Callable[[Report], None]:
-    saved.check_writable(path)
+def _page_path(args: argparse.Namespace) -> Path | None:
+    """Where the page goes, if there is to be one.  Find out before measuring, not after."""
+    if args.json and not args.output:
+        return None
     try:
-        from ..report import page
+        importlib.import_module("..report.page", __package__)
     except ModuleNotFoundError as error:
-        raise Error(
-            "the page needs python3-matplotlib and python3-jinja2: install them, or use --json"
-        ) from error
-    return lambda report: saved.save(path, page.render(report))
+        needs = "the page needs python3-matplotlib and python3-jinja2"
+        if args.output:
+            raise Error(f"{needs}: install them, or leave out -o") from error
+        output.note(f"{needs}, so there is only the summary")
+        return None
+    path: Path = args.output or Path(time.strftime("xts-aesni-report-%Y%m%d-%H%M%S.html"))
+    saved.check_writable(path.parent.resolve() / path.name)
+    return path
 
 
-def _measure(args: argparse.Namespace) -> Report:
+def _measure(args: argparse.Namespace) -> Figures:
     rounds, runtime_ms = QUICK if args.quick else THOROUGH
     rounds, runtime_ms = args.rounds or rounds, args.runtime or runtime_ms
     do_ciphers, do_disks = args.only != "disk", args.only != "cipher"
@@ -110,10 +113,9 @@ def _measure(args: argparse.Namespace) -> Report:
         if args.dir and not args.dir.is_dir():
             raise Error(f"{args.dir} is not a folder: give --dir one on the drive to be measured")
         system.find("fio")
-        system.find("dmsetup")
 
     with drivers.exclusive(), ExitStack() as stack:
-        report = Report(
+        report = Figures(
             format=FORMAT,
             date=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
             machine=machine.describe(),
@@ -124,7 +126,6 @@ def _measure(args: argparse.Namespace) -> Report:
             keys=[],
             backing=None,
             disks=[],
-            advice=[],
             skipped={},
         )
         try:
@@ -140,7 +141,6 @@ def _measure(args: argparse.Namespace) -> Report:
             # The disks go first, as they have more ways to be refused.
             if do_disks:
                 disks.measure(module, report, args.dir and args.dir.resolve(), args.size, advance)
-                report["advice"] = advice.advise(report["disks"])
             if do_ciphers and module:
                 ciphers.measure(module, report, advance)
     return report

@@ -16,7 +16,9 @@ HEADING = """# Tests are approximate using memory only (no storage IO).
 
 def test_cryptsetup_output():
     text = HEADING + "    aes-xts        512b      2933.1 MiB/s     12948.7 MiB/s\n"
-    assert cryptsetup_benchmark.parse(text, 512) == {"encrypt": 2933.1, "decrypt": 12948.7}
+    assert cryptsetup_benchmark.parse(text, 512) == pytest.approx(
+        {"encrypt": 3075.578, "decrypt": 13577.696}
+    )
 
 
 @pytest.mark.parametrize(
@@ -40,9 +42,10 @@ def test_cryptsetup_runs_alternate_and_keep_their_owner(monkeypatch):
         return {"encrypt": key_bits * (3 if driver == "b" else 2), "decrypt": 1}
 
     monkeypatch.setattr(cryptsetup_benchmark, "run", run)
-    rows = list(compare._time_cryptsetup(("a", "b"), 3, lambda *_: None))
+    timed = compare._time_cryptsetup(("a", "b"), 3, lambda *_: None)
+    rows = [summarise(case, *speeds) for case, speeds in timed]
     assert "".join(order) == "abbaab" * 2
-    assert [(row["ours_mib_s"], row["ratio"]) for row in rows] == [
+    assert [(row["ours_mb_s"], row["ratio"]) for row in rows] == [
         (768, 1.5),
         (1, 1),
         (1536, 1.5),
@@ -56,7 +59,7 @@ def test_module_reply():
     assert bench.parse(reply) == [("a", 992, 2, [200], [3e9]), ("b", 720, 2, [100, 50], [3e9, 2e9])]
 
 
-def test_kernel_row_is_in_mib_per_second():
+def test_kernel_row_has_both_units():
     class Module:
         def time(self, ciphers, op, rounds, size, shape, in_place, all_cpus):
             assert (op, size, shape, in_place, all_cpus) == (
@@ -71,7 +74,9 @@ def test_kernel_row_is_in_mib_per_second():
                 for c in ciphers
             ]
 
-    row = compare._time_kernel(Module(), ("a", "b"), CASE, 1, lambda *_: None)
+    case, speeds = compare._time_kernel(Module(), ("a", "b"), CASE, 1, lambda *_: None)
+    row = summarise(case, *speeds)
+    assert (row["stock_mb_s"], row["ours_mb_s"]) == (1, 2.1)
     assert (row["stock_mib_s"], row["ours_mib_s"], row["ratio"]) == (1, 2, 2)
 
 
@@ -85,7 +90,7 @@ def test_drift_cancels_and_outliers_stay_out_of_the_spread():
 def test_table_shows_the_whole_range_of_few_samples(capsys):
     print_rows([summarise(CASE, [100, 100, 100], [90, 150, 120])])
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[1] == "In the kernel, on 4 CPUs at once"
+    assert lines[1] == "The cipher alone, on 4 CPUs at once"
     assert lines[-1] == "512 B, scattered 256 decrypt 100 120 1.20 0.90-1.50"
 
 

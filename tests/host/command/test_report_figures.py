@@ -18,10 +18,14 @@ import xts_aesni.report
 from xts_aesni import cli, signals, system
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
-from xts_aesni.measure import bench
-from xts_aesni.report import advice, ciphers, disks, fio, model, saved, stats, storage, summary
+from xts_aesni.measure import bench, machine
+from xts_aesni.report import advice, ciphers, disks, fio, model, saved, storage, summary
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
+BARE = b"""{"format": 1, "date": "", "rounds": 2, "runtime_ms": 1,
+"drivers": {"ours": "", "stock": ""},
+"machine": {"cpu": "", "cpus": 1, "kernel": "", "emulated": false},
+"ciphers": [], "keys": [], "backing": null, "disks": [], "skipped": {}}"""
 
 
 class Module:
@@ -57,7 +61,7 @@ def report():
     report = {
         "format": 1,
         "date": "2026-01-01 00:00 UTC",
-        "machine": {"cpu": HOSTILE, "cpus": 2, "kernel": "6.12", "emulated": True},
+        "machine": {"host": "db7", "cpu": HOSTILE, "cpus": 2, "kernel": "6.12", "emulated": True},
         "drivers": {"ours": "xts_aesni_avx", "stock": "xts-aes-aesni"},
         "rounds": 10,
         "runtime_ms": 1000,
@@ -65,11 +69,10 @@ def report():
         "keys": [],
         "backing": {"folder": HOSTILE, "mib": 256, "direct_io": True},
         "disks": rows,
-        "advice": advice.advise(rows),
         "skipped": {},
     }
     ciphers.measure(Module(), report, lambda *_: None)
-    return report
+    return advice.add_to(report)
 
 
 @pytest.fixture
@@ -86,16 +89,8 @@ def show(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize(
-    "confidence, freedom, t",
-    [(0.95, 1, 12.706), (0.95, 2, 4.303), (0.95, 3, 3.182), (0.95, 9, 2.262), (0.99, 30, 2.750)],
-)
-def test_student_t_matches_the_tables(confidence, freedom, t):
-    assert stats.critical_t(confidence, freedom) == pytest.approx(t, abs=0.001)
-
-
 def test_interval():
-    assert stats.estimate([1, 2, 3, 4]) == {"mean": 2.5, "margin": 2.05}
+    assert disks.estimate([1, 2, 3, 4]) == {"mean": 2.5, "margin": 2.05}
 
 
 def test_cipher_figures(report):
@@ -114,7 +109,7 @@ def test_cipher_share(report):
 
 
 def test_fio_figures():
-    busy = fio.busy_fraction("cpu 5 5 5 5 5 5 5 5 5 5", "cpu 15 5 15 55 25 7 13 5 99 5")
+    busy = machine.busy_fraction("cpu 5 5 5 5 5 5 5 5 5 5", "cpu 15 5 15 55 25 7 13 5 99 5")
     assert busy == 0.3
     latency = {"mean": 8000, "percentile": {"99.000000": 20000}}
     assert fio.parse({"bw_bytes": 4e6, "iops": 1000, "lat_ns": latency}, 0.5) == (4, 8, 20, 50, 500)
@@ -153,15 +148,25 @@ def test_advice_names_its_gains_and_its_losses():
         lambda cell: effects.get(cell[1], 1) if cell[0] == "ours-inline-read" else 1, 0
     )
     (item,) = advice.advise(rows)
-    assert "--perf-no_read_workqueue" in item["command"]
+    assert (item["topic"], item["command"]) == ("no_read_workqueue", "sudo xts-aesni tune VOLUME")
     assert [(c["workload"], c["percent"]) for c in item["gains"]] == [("rand-4k-d1", 30)]
     assert [(c["workload"], c["percent"]) for c in item["losses"]] == [("seq-128k-d32", -50)]
 
 
-def test_neither_workqueue_command_undoes_the_other():
-    advised = advice.advise(disk_rows(lambda cell: 2 if "inline" in cell[0] else 1, 0))
-    both = "--perf-no_read_workqueue --perf-no_write_workqueue"
-    assert [both in item["command"] for item in advised] == [True, True]
+def test_a_loss_and_a_small_gain_are_told_from_noise():
+    effects = {"stock": 0.99, "ours-4096": 1.5, "ours-inline-read": 0.5}
+    rows = disk_rows(lambda cell: effects.get(cell[0], 1), 0)
+    assert list(advice.verdicts(rows).values()) == [
+        "faster",
+        "faster",
+        "slower",
+        "too noisy to tell",
+    ]
+    assert [line.partition(": ")[2][:23] for line in advice.unadvised(rows)] == [
+        "faster, but by under 3%",
+        "slower.",
+        "too noisy to tell; more",
+    ]
 
 
 def test_page_stands_alone_and_text_stays_text(report, show, tmp_path):
@@ -182,8 +187,9 @@ def test_page_stands_alone_and_text_stays_text(report, show, tmp_path):
         assert re.search("XTS, ours|Ours", "".join(ElementTree.fromstring(svg).itertext()))
     assert HOSTILE in text
     for shown in (out, "".join(text)):
-        assert "reencrypt --sector-size 4096" in shown and "emulated" in shown
-        assert "--perf-no_read_workqueue" not in shown
+        assert "luksFormat --sector-size 4096" in shown and "emulated" in shown
+        assert "Decrypt reads without the workqueue: too noisy to tell" in shown
+        assert "xts-aesni tune" not in shown and "db7: <script>" in shown
 
 
 @pytest.mark.parametrize("dropped", [("disks", "advice"), ("ciphers", "keys")])
@@ -207,13 +213,13 @@ def test_saved_by_an_editor(report, show, tmp_path, encoding):
         (b"<html>", (), "line 1"),
         (b"[" * 100_000, (), "not a report"),
         (b'{"rows": []}', (), '"format": 1'),
-        (b'{"format": 1}', ("-o", "page"), "advice"),
-        (b" " * (5 << 20), (), "over 4 MiB"),
+        (b'{"format": 1}', ("-o", "page"), "date is missing"),
+        (b" " * (5 << 20), (), "than 4 MiB"),
         (b"{}", ("-o", "saved"), "would replace"),
-        (b"{}", ("-o", "no/page"), "cannot write"),
-        (b"{}", ("-o", "notes"), "not a report's page"),
-        (b"{}", ("-o", "link"), "symbolic link"),
-        (b"{}", ("-o", "."), "not a regular file"),
+        (BARE, ("-o", "no/page"), "cannot write"),
+        (BARE, ("-o", "notes"), "not a report's page"),
+        (BARE, ("-o", "link"), "symbolic link"),
+        (BARE, ("-o", "."), "not a regular file"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -236,7 +242,9 @@ def test_only_the_page_needs_matplotlib(report, show, monkeypatch):
         monkeypatch.delitem(sys.modules, f"xts_aesni.report.{name}", raising=False)
         monkeypatch.delattr(xts_aesni.report, name, raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    code, _, err = show(report)
+    code, out, err = show(report)
+    assert code == 0 and "XTS, ours" in out and "python3-matplotlib" in err
+    code, _, err = show(report, "-o", "page")
     assert code == 2 and "python3-matplotlib" in err
     assert show(report, "--json")[0] == 0
 
@@ -244,7 +252,7 @@ def test_only_the_page_needs_matplotlib(report, show, monkeypatch):
 @pytest.fixture
 def chartless(report):
     """A report whose page is quick to draw."""
-    return report | {"disks": [], "advice": [], "ciphers": [], "keys": []}
+    return report | {"disks": [], "advice": [], "verdicts": {}, "ciphers": [], "keys": []}
 
 
 def test_an_earlier_page_is_replaced(chartless, show, tmp_path):
