@@ -37,12 +37,20 @@ $(OUT)/wolfcrypt.o:
 		--strip-components=1 --no-same-owner --wildcards '*/wolfssl/*' '*/wolfcrypt/src/*'
 	$(CC) -O2 -maes -msse4 $(WOLF_FLAGS) -r $(WOLF_SOURCES:%=$(WOLF)/wolfcrypt/src/%) -o $@
 
+# $(call stock,SERIES): the latest such kernel's driver.  $(call name,FILE): its kernel's name.
+stock = $(shell ls -v /usr/lib/modules/$(1).*/kernel/arch/x86/crypto/aesni-intel.ko* | tail -n 1)
+name = $(shell echo $(1) | sed -E 's|/usr/lib/modules/([0-9]+\.[0-9]+).*|linux-\1|')
+OLD := $(call stock,6.1)
+NEW := $(call stock,[7-9])
+
+$(OUT)/stock.o: CPPFLAGS += '-DOLD_KERNEL="$(call name,$(OLD))"' '-DNEW_KERNEL="$(call name,$(NEW))"'
+$(OUT)/stock.o: $(OUT)/old.ko $(OUT)/new.ko
+
 # Only the assembly is called, so whatever the C code needs may stay undefined.
-STOCK := kernel/arch/x86/crypto/aesni-intel.ko
-$(OUT)/old.ko: SERIES := 6.1
-$(OUT)/new.ko: SERIES := [7-9]
+$(OUT)/old.ko: $(OLD)
+$(OUT)/new.ko: $(NEW)
 $(OUT)/%.ko:
 	mkdir -p $(OUT)
-	xz -dcf $(lastword $(sort $(wildcard /usr/lib/modules/$(SERIES).*/$(STOCK)*))) >$@.in
+	xz -dcf $^ >$@.in
 	objcopy --prefix-symbols=$*_ --weaken $@.in
 	objcopy --redefine-sym $*___x86_return_thunk=return_thunk $@.in $@

@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 from statistics import geometric_mean
 
 MEASURE = "build/bench/measure"
-OURS, STOCK = "xts_aesni ", "linux-7.3 "
+OURS = "xts_aesni "
 LIBRARIES = ("OpenSSL", "libgcrypt", "wolfCrypt")
 
 Cycles = dict[str, float]  # per call, by contender
@@ -39,6 +39,7 @@ class Report:
 
 
 HEADLINE = Case(256, "encrypt", 4096)
+SECTORS = Case(256, "encrypt", 512, "warm", "consecutive")
 
 
 def quick_cases() -> list[Case]:
@@ -90,7 +91,9 @@ def measure(cases: Sequence[Case], samples: int, passes: int, tick: Callable[[],
         cycles = quietest(HEADLINE)
         return min((name for name in cycles if name.startswith(family)), key=cycles.__getitem__)
 
-    ours, stock = best(OURS), best(STOCK)
+    # The program lists the newest kernel's drivers last.
+    newest = [name for name in quietest(HEADLINE) if name.startswith("linux-")][-1].split()[0]
+    ours, stock = best(OURS), best(f"{newest} ")
     results = []
     for case in cases:
         cycles = quietest(case)

@@ -107,7 +107,7 @@ static u64 ticks(void)
 	return now;
 }
 
-/* Ticks per call.  Fences keep one call from overlapping the next. */
+/* Ticks per call.  As in the kernel, one call may overlap the next. */
 static double sample(const struct contender *who, const struct bench_case *c)
 {
 	static u64 sector, dram_at;
@@ -137,7 +137,6 @@ static double sample(const struct contender *who, const struct bench_case *c)
 			who->setkey(key, c->bits / 4, false);
 		else
 			who->crypt(src[i], dst[i], c->len, (u8 *)iv[i], c->decrypt);
-		_mm_lfence();
 	}
 	return (double)(ticks() - start) / calls;
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The assembly in Debian's aesni-intel.ko.  The Makefile links in two of them,
- * their symbols prefixed with old_ for Linux 6.1 and new_ for 7.3.
+ * their symbols prefixed with old_ for Debian 12's kernel and new_ for the
+ * newest.  It defines OLD_KERNEL and NEW_KERNEL as their names, such as "linux-6.1".
  */
 #include "contender.h"
 
@@ -57,10 +58,10 @@ DEFINE_AVX(vaes_avx2)
 DEFINE_AVX(vaes_avx512)
 
 const struct contender stock[] = {
-	{ "linux-6.1 aesni", SSE, old_setkey, old_sse },
-	{ "linux-7.3 aesni", SSE, new_setkey, new_sse },
-	{ "linux-7.3 aesni-avx", AVX, new_setkey, aesni_avx },
-	{ "linux-7.3 vaes-avx2", VAES256, new_setkey, vaes_avx2 },
-	{ "linux-7.3 vaes-avx512", VAES512, new_setkey, vaes_avx512 },
+	{ OLD_KERNEL " aesni", SSE, old_setkey, old_sse },
+	{ NEW_KERNEL " aesni", SSE, new_setkey, new_sse },
+	{ NEW_KERNEL " aesni-avx", AVX, new_setkey, aesni_avx },
+	{ NEW_KERNEL " vaes-avx2", VAES256, new_setkey, vaes_avx2 },
+	{ NEW_KERNEL " vaes-avx512", VAES512, new_setkey, vaes_avx512 },
 	{}
 };

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The native benchmark's results as text."""
 
-from cases import LIBRARIES, Case, Report, Result
+from cases import HEADLINE, LIBRARIES, SECTORS, Case, Report, Result
 from xts_aesni.output import print_table
 
 # In either driver a request is one indirect call and five returns.
@@ -24,7 +24,7 @@ def cost(result: Result, name: str) -> str:
 
 def print_everything(report: Report) -> None:
     names = list(report.results[0].cycles)
-    print("Cycles per byte (key setup: per key)\n")
+    print("\nEvery contender, in cycles per byte (key setup: per key)\n")
     drivers = [[n for n in names if n.startswith(prefix)] for prefix in ("linux", "xts_aesni")]
     for family in (["limit", *LIBRARIES], *drivers):
         rows = [[label(r.case), *(cost(r, name) for name in family)] for r in report.results]
@@ -38,7 +38,13 @@ def mitigated_ratio(report: Report, result: Result) -> float:
 
 
 def print_summary(report: Report) -> None:
-    print(f"{report.ours} against {report.stock}, in cycles per byte\n")
+    ratio = {result.case: result.ratio for result in report.results}
+    print(
+        f"Encrypting cached data with AES-256, {report.ours} has {ratio[SECTORS]:.2f} times the "
+        f"speed of\n{report.stock} on consecutive 512-byte sectors, and {ratio[HEADLINE]:.2f} on "
+        "4096-byte ones.\nThat is the cipher alone: `make bench-disk` shows what a disk gains.\n"
+    )
+    print("In cycles per byte\n")
     headers = ["ours", "stock", "ratio", "passes", "thunks", "libs", "limit"]
     rows = []
     for result in report.results:
