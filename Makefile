@@ -7,7 +7,7 @@
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
 .PHONY: modules demo deb install uninstall check test test-full prove mutate lint bench clean help
-.PHONY: host-packages
+.PHONY: try bench-disk host-packages
 
 modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
@@ -15,6 +15,9 @@ modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the 
 		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
 		exit 1; } >&2
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+try: ## as root: is it worth installing here?  Build, load below stock, measure, unload
+	@KDIR="$(KDIR)" scripts/try $(TRY_ARGS)
 
 demo: host-packages ## try the driver in a throwaway VM; KVM=1 lets that use KVM
 	@scripts/demo $(if $(filter 1,$(KVM)),--kvm)
@@ -52,6 +55,9 @@ lint: host-packages ## run the linters, and build with every warning on
 
 bench: host-packages ## time the assembly beside stock and libraries; BENCH_ARGS=--help for more
 	@bench/native/run $(BENCH_ARGS)
+
+bench-disk: host-packages ## time dm-crypt in User-Mode Linux, with no root; takes BENCH_ARGS too
+	@bench/disk $(BENCH_ARGS)
 
 clean: ## remove what was built here; the cache of packages and kernels stays
 	rm -rf build
