@@ -125,7 +125,7 @@ def test_signal_restores_priorities(number, tmp_path):
 
 def test_signal_ends_a_job_in_the_kernel():
     process = Child("compare", "--rounds", 50, "--only", "kernel")
-    wait_until(lambda: drivers.ours().refcount > 1, process)
+    wait_until(lambda: any(d.ours and d.refcount > 1 for d in drivers.registered()), process)
     process.terminate()
     assert process.finish().code == 130
 

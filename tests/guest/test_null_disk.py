@@ -39,8 +39,11 @@ def sectors_done(descriptor):
     return {"read": int(fields[2]), "write": int(fields[6])}
 
 
-def memory(field):
-    return int(re.search(rf"{field}: +(\d+)", Path("/proc/meminfo").read_text())[1]) << 10
+def available():
+    """Pages that were just freed wait in each CPU's own lists, which MemAvailable leaves out."""
+    waiting = sum(map(int, re.findall(r"count: +(\d+)", Path("/proc/zoneinfo").read_text())))
+    kib = int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1])
+    return kib * 1024 + waiting * mmap.PAGESIZE
 
 
 def test_mappings_get_the_bios_that_are_counted(module):
@@ -108,12 +111,12 @@ def test_other_readers_get_zeroes(module):
 
 def test_the_pool_is_bounded_and_given_back():
     with bench.loaded() as module, opened(NODE) as disk:
-        before = memory("MemAvailable")
+        before = available()
         reply = module.ask([f"disk={disk}", "op=read", "rounds=1", "pool_mib=4096"])
         pool = int(bench.lines(reply, "pool")[0][0])
-        assert before / 5 < pool < before / 3
-        holding = memory("MemAvailable")
-    assert memory("MemAvailable") - holding > pool / 2
+        assert before / 6 < pool < before / 3
+        holding = available()
+    assert available() - holding > pool * 0.9
 
 
 @pytest.mark.parametrize(
