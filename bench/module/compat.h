@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Everything that depends on the kernel's version.  This module is built apart from the driver. */
+/* Everything that depends on the kernel's version.  Kbuild defines the HAVE_ macros. */
 #ifndef BENCH_COMPAT_H
 #define BENCH_COMPAT_H
 
 #include <linux/bio.h>
 #include <linux/blkdev.h>
 #include <linux/kthread.h>
-#include <linux/version.h>
 
-#define KERNEL_BEFORE(major, minor)	(LINUX_VERSION_CODE < KERNEL_VERSION(major, minor, 0))
-
-#if KERNEL_BEFORE(5, 16)
+#ifdef HAVE_SUBMIT_BIO_COOKIE
 #define submit_bio_t		blk_qc_t
 #define SUBMIT_BIO_DONE		BLK_QC_T_NONE
 #else
@@ -18,13 +15,13 @@
 #define SUBMIT_BIO_DONE
 #endif
 
-#if KERNEL_BEFORE(5, 17)
+#ifndef HAVE_KTHREAD_COMPLETE_AND_EXIT
 #define kthread_complete_and_exit	complete_and_exit
 #endif
 
 static inline struct gendisk *compat_alloc_disk(void)
 {
-#if KERNEL_BEFORE(5, 14)
+#ifndef blk_alloc_disk
 	struct request_queue *queue = blk_alloc_queue(NUMA_NO_NODE);
 	struct gendisk *disk = queue ? alloc_disk(0) : NULL;
 
@@ -36,7 +33,7 @@ static inline struct gendisk *compat_alloc_disk(void)
 	disk->queue = queue;
 	disk->flags = GENHD_FL_EXT_DEVT;
 	return disk;
-#elif KERNEL_BEFORE(6, 9)
+#elif !defined(HAVE_BLK_ALLOC_DISK_LIMITS)
 	return blk_alloc_disk(NUMA_NO_NODE) ?: ERR_PTR(-ENOMEM);
 #else
 	return blk_alloc_disk(NULL, NUMA_NO_NODE);
@@ -45,7 +42,7 @@ static inline struct gendisk *compat_alloc_disk(void)
 
 static inline int compat_add_disk(struct gendisk *disk)
 {
-#if KERNEL_BEFORE(5, 15)
+#ifdef HAVE_VOID_ADD_DISK
 	add_disk(disk);
 	return 0;
 #else
@@ -55,7 +52,7 @@ static inline int compat_add_disk(struct gendisk *disk)
 
 static inline void compat_put_disk(struct gendisk *disk)
 {
-#if KERNEL_BEFORE(6, 0)
+#ifdef HAVE_BLK_CLEANUP_QUEUE
 	blk_cleanup_queue(disk->queue);
 #endif
 	put_disk(disk);
@@ -65,7 +62,7 @@ static inline void compat_put_disk(struct gendisk *disk)
 static inline struct bio *compat_bio_alloc(struct block_device *bdev, unsigned int pages,
 					   bool write)
 {
-#if KERNEL_BEFORE(5, 18)
+#ifndef HAVE_BIO_ALLOC_BDEV
 	struct bio *bio = bio_alloc(GFP_KERNEL, pages);
 
 	bio_set_dev(bio, bdev);

@@ -10,13 +10,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import system
-from ..errors import Unavailable
+from ..errors import Error, Unavailable
 from ..kernel import mappings
 from . import bench, machine, stats
 
@@ -65,12 +65,16 @@ def mapped(
     """A descriptor of dm-crypt on that driver, under a throwaway key.  Needs bench.loaded()."""
     require()
     options = [*flags] if sector == 512 else [*flags, f"sector_size:{sector}"]
-    with NODE.open("rb", buffering=0) as disk:
+    with NODE.open("rb", buffering=0) as disk, ExitStack() as stack:
         # A driver's name in place of the algorithm's leaves the priorities alone.
         cipher, key = f"capi:{driver}-plain64", os.urandom(key_bits // 8)
         target = mappings.crypt(SECTORS, cipher, key, disk.fileno(), options=options)
-        with mappings.temporary([target], read_only=False) as mapping:
-            yield mapping.descriptor
+        try:
+            mapping = stack.enter_context(mappings.temporary([target], read_only=False))
+        except OSError as error:
+            setup = " ".join([driver, *options])
+            raise Error(f"dm-crypt refuses {setup} ({error.strerror}): see dmesg") from error
+        yield mapping.descriptor
 
 
 @cache
