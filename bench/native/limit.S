@@ -2,7 +2,7 @@
 /* Yardsticks: the length of a cycle, the AES units' rate, and a thunk's cost. */
 #include <linux/linkage.h>
 
-#include "vector.S"
+#include "vector.inc"
 
 .text
 
