@@ -146,6 +146,7 @@ def test_installed_modules_serve_where_signatures_are_needed(tmp_path):
 
 @pytest.mark.full
 @pytest.mark.own_boot
+@pytest.mark.vm("--expect=none")
 @pytest.mark.kernels("6.12", only=True)
 def test_a_kernel_that_wants_signatures(tmp_path):
     Path(SIG_ENFORCE).write_text("Y")
