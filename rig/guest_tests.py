@@ -14,7 +14,7 @@ from .common import SCRIPTS, TOP, RigError, enter_toolbox, launch
 if TYPE_CHECKING:
     from pytest import Item
 
-SETS = ["vm", "guest", "command", "evaluate", "volumes", "samples.src"]
+SETS = ["vm", "guest", "command", "evaluate", "volumes", "tokens", "samples.src"]
 # Where `make test` runs a test that names no kernel.
 USUAL_KERNEL = "6.12"
 # One kernel has a second CPU, which slows the emulator.

@@ -14,7 +14,6 @@ class Call(IntEnum):
     MLOCKALL = 151
     MUNLOCKALL = 152
     PRCTL = 157
-    REQUEST_KEY = 249
     KEYCTL = 250
     PERF_EVENT_OPEN = 298
     FSOPEN = 430

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from .. import files, output, system
 from ..errors import Error, Exit
+from ..luks import header, unlock
 
 if TYPE_CHECKING:
     from ..keybackup.document import Backup
@@ -40,11 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     protection = export.add_mutually_exclusive_group(required=True)
     protection.add_argument("--wrap-key-file", metavar="FILE", type=Path, help=WRAP_HELP)
     protection.add_argument("--plain", action="store_true", help="leave the key unprotected")
-    export.add_argument(
-        "--key-file", metavar="FILE", help="unlock with this (-: standard input), not a prompt"
-    )
-    export.add_argument("--header", metavar="FILE", type=Path, help="a detached LUKS header")
     export.add_argument("--comment", metavar="TEXT", default="", help="a note to keep with the key")
+    unlock.add_options(export)
 
     show = action("show", "Print a backup's scope and the SHA-256 of its key, never the key.")
     show.set_defaults(action=run_show)
@@ -84,17 +82,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, luks
+    from ..keybackup import document, source
 
     # Refuse what can be refused before asking for a passphrase.
     if os.path.lexists(args.output):
         raise Error(f"{args.output} exists, and a backup never replaces a file: name another")
     if not args.output.parent.is_dir():
         raise Error(f"there is no folder {args.output.parent}: create it first")
-    volume = luks.inspect(args.device, args.header)
-    comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
-
-    key = luks.volume_key(args.header or args.device, args.key_file, volume.key_bits)
+    source.size_of(args.device)
+    unlocker = unlock.Unlocker(args)
+    with unlocker.header_on(args.device) as found:
+        volume = source.inspect(args.device, found)
+        comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
+        holds_header = args.device.samefile(found.path)
+        key = unlocker.volume_key(found)
     with files.create(args.output, 0o600) as file:
         if args.plain and os.fstat(file.fileno()).st_mode & 0o077:
             raise Error(
@@ -103,8 +104,7 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
             )
         file.write(document.render(volume.scope, comment, key, wrapping_key))
     describe(args.output, document.read(args.output, wrapping_key), args.json)
-    holds_header = args.device.samefile(args.header or args.device)
-    if holds_header and luks.may_be_header_alone(args.device, volume):
+    if holds_header and source.may_be_header_alone(args.device, volume):
         output.note(
             f"{args.device} seems to hold no data. If it is a detached header, this backup's "
             "scope is wrong: export the data's device, and give the header with --header"
@@ -118,7 +118,7 @@ def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
 
 
 def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, luks, mapping
+    from ..keybackup import document, mapping
 
     backup = document.read(args.file, wrapping_key)
     if backup.key is None:
@@ -127,7 +127,7 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     asked = backup.offset if args.offset is None else args.offset
     offset = mapping.place(backup.scope, args.device, asked)
     notes = []
-    if backup.uuid and (found := luks.header_uuid(args.device)) and found != backup.uuid:
+    if backup.uuid and (found := header.uuid_on(args.device)) and found != backup.uuid:
         clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.uuid}"
         if args.read_write:
             raise Error(f"{clash}, so writes could destroy its data: check both names")

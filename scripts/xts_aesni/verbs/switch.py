@@ -18,7 +18,7 @@ from dataclasses import asdict, dataclass
 from .. import output, system, volumes
 from ..errors import Error, Exit
 from ..kernel import drivers
-from ..luks import passphrases
+from ..luks import unlock
 from ..volumes import holders, move, probe
 
 HOLDS_KEYS = True
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--to", choices=("ours", "stock"), default="ours", help="where to (default: ours)"
     )
     output.add_json_option(parser)
-    passphrases.add_options(parser)
+    unlock.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         chosen = list(dict.fromkeys(map(volumes.find, args.volumes)))
     driver = drivers.ours() if args.to == "ours" else drivers.stock()
-    secrets = passphrases.Passphrases(args)
-    outcomes = [attempt(seen, driver, secrets) for seen in probe.survey(chosen)]
+    unlocker = unlock.Unlocker(args)
+    outcomes = [attempt(seen, driver, unlocker) for seen in probe.survey(chosen)]
     confirm([outcome for outcome in outcomes if outcome.result == "unconfirmed"], driver)
     held = holders.find() if args.all and args.to == "stock" else None
 
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def attempt(
-    seen: probe.Sighting, driver: drivers.Driver, secrets: passphrases.Passphrases
+    seen: probe.Sighting, driver: drivers.Driver, unlocker: unlock.Unlocker
 ) -> Outcome:
     volume = seen.volume
     outcome = Outcome(volume.name, seen.driver or "unknown", seen.driver or "unknown")
@@ -82,7 +82,7 @@ def attempt(
         if there and volume.main.aes_xts:
             move.drop_leftover(volume)
         else:
-            move.move(volume, driver.name, secrets)
+            move.move(volume, driver.name, unlocker)
             outcome.result, outcome.after = "unconfirmed", "unknown"
     except Error as error:
         outcome.result = "refused" if error.code == Exit.FINDING else "failed"

@@ -19,7 +19,7 @@ from dataclasses import asdict
 from .. import arguments, output, system, volumes
 from ..errors import Error, Exit
 from ..kernel import drivers
-from ..luks import passphrases
+from ..luks import unlock
 from ..volumes import crosscheck, keys, probe, twin
 
 HOLDS_KEYS = True
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--against", metavar="NAME", help="compare it with this one (default: the kernel's best)"
     )
     output.add_json_option(parser)
-    passphrases.add_options(parser)
+    unlock.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,11 +56,11 @@ def run(args: argparse.Namespace) -> int:
 
     with ExitStack() as stack:
         volume = volumes.find(args.volume)
-        secrets = passphrases.Passphrases(args)
+        unlocker = unlock.Unlocker(args)
         try:
             if volume.obstacle:
                 raise Error(volume.obstacle)
-            with keys.available(volume, secrets):
+            with keys.available(volume, unlocker):
                 work = stack.enter_context(crosscheck.prepare(volume, names))
         except Error as error:
             raise Error(f"{volume.name}: {error}") from error

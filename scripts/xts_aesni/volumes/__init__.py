@@ -10,7 +10,7 @@ from .. import system
 from ..errors import Error
 from ..kernel import mapper
 from ..kernel.mappings import TEMPORARY
-from ..luks.cryptsetup import REENCRYPTING
+from ..luks.header import REENCRYPTING
 
 # Ciphers that leave the choice of driver to the kernel, and those that name one.
 ANY_DRIVER = re.compile(r"^aes(:\d+)?-xts-|^capi:(.*[(,])?xts\(aes\)")

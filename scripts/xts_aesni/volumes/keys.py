@@ -8,8 +8,7 @@ from contextlib import ExitStack, contextmanager
 from .. import volumes
 from ..errors import Error, Exit
 from ..kernel import mapper
-from ..luks import cryptsetup
-from ..luks.passphrases import Passphrases
+from ..luks.unlock import Unlocker
 from . import Segment, Volume, twin
 
 PLACES = 16  # where a key is tried, in each segment
@@ -17,7 +16,7 @@ KEY_IS_GONE = (errno.ENOKEY, errno.EKEYREVOKED, errno.EKEYEXPIRED, errno.EACCES)
 
 
 @contextmanager
-def available(volume: Volume, passphrases: Passphrases) -> Iterator[None]:
+def available(volume: Volume, unlocker: Unlocker) -> Iterator[None]:
     """Within the block, this thread can load the volume's table.
 
     A table holds either the key itself or the name of a key in a keyring.  cryptsetup drops such a
@@ -26,8 +25,7 @@ def available(volume: Volume, passphrases: Passphrases) -> Iterator[None]:
     by_name = [segment for segment in volume.segments if segment.in_keyring]
     with ExitStack() as stack:
         if by_name and volume.format == "LUKS2":
-            header = stack.enter_context(cryptsetup.header(volume.name, passphrases.headers))
-            passphrases.unlock(header, volume.name)
+            unlocker.into_keyring(stack.enter_context(unlocker.header_of(volume.name)))
         require_unchanged(volume)
         if by_name:
             _prove(volume, by_name)

@@ -8,14 +8,14 @@ from the header instead, and suspends an --integrity volume in a step that a kil
 from .. import signals
 from ..errors import Error, Exit
 from ..kernel import drivers, mapper, mappings
-from ..luks.passphrases import Passphrases
+from ..luks.unlock import Unlocker
 from . import Volume, keys
 
 
-def move(volume: Volume, driver: str, passphrases: Passphrases) -> None:
+def move(volume: Volume, driver: str, unlocker: Unlocker) -> None:
     if volume.obstacle:
         raise Error(volume.obstacle, Exit.FINDING)
-    with keys.available(volume, passphrases), drivers.exclusive(), signals.uninterrupted():
+    with keys.available(volume, unlocker), drivers.exclusive(), signals.uninterrupted():
         if not drop_leftover(volume):
             raise Error(
                 "another program has loaded a new table for it: "

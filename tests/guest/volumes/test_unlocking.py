@@ -15,7 +15,7 @@ from support.command import exit_code
 from support.guest import sh
 from support.lab import HEADER, PASSPHRASE, SMALL, add_key, digest, fill, read, stock, users
 from xts_aesni import cli
-from xts_aesni.luks import cryptsetup
+from xts_aesni.luks.header import Header
 
 pytestmark = pytest.mark.full
 
@@ -84,7 +84,7 @@ def test_wrong_secrets_change_nothing_and_right_ones_leave_no_key(lab, command, 
     assert read("data") == data
 
     # The key is no longer where the kernel would look for it.
-    monkeypatch.setattr(cryptsetup.Header, "try_passphrase", lambda *_: 0)
+    monkeypatch.setattr(Header, "try_passphrase", lambda *_: 0)
     assert "in no keyring" in command("switch data --to stock -d key").err
 
 
@@ -96,12 +96,12 @@ def test_a_token_with_and_without_a_pin(lab, command, monkeypatch):
     assert (command("switch data").code, users()) == (0, 1)
 
     # No token that takes a PIN can be emulated: put a lock in front of this one.
-    real = cryptsetup.Header.try_token
+    real = Header.try_token
 
     def locked(header, token, pin=None):
         return real(header, token) if pin == b"1234" else -errno.ENOANO
 
-    monkeypatch.setattr(cryptsetup.Header, "try_token", locked)
+    monkeypatch.setattr(Header, "try_token", locked)
     pipe(monkeypatch, "1234\n")
     assert (command("switch data --to stock --token-id 3").code, users()) == (0, 0)
 
@@ -144,13 +144,13 @@ def test_a_damaged_header_is_not_even_repaired(lab, command):
 
 def test_a_volume_that_changes_during_the_prompt_is_left_alone(lab, command, monkeypatch):
     lab.luks("data", driver=stock())
-    real = cryptsetup.Header.try_passphrase
+    real = Header.try_passphrase
 
     def meanwhile(*args):
         sh("cryptsetup resize -d key --size 1024 data")
         return real(*args)
 
-    monkeypatch.setattr(cryptsetup.Header, "try_passphrase", meanwhile)
+    monkeypatch.setattr(Header, "try_passphrase", meanwhile)
     result = command("switch data -d key")
     assert result.code == 2 and "changed it meanwhile" in result.err
     assert sh("blockdev --getsz /dev/mapper/data") == "1024\n"

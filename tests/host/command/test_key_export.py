@@ -27,8 +27,8 @@ from support.samples import (
     write,
     xts_units,
 )
-from xts_aesni.keybackup import luks as luks_module
-from xts_aesni.keybackup import mapping
+from xts_aesni.keybackup import mapping, source
+from xts_aesni.luks import unlock
 
 LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
 
@@ -40,8 +40,8 @@ def here(monkeypatch, tmp_path):
     return tmp_path
 
 
-def export(image, *options, protection="--plain"):
-    return command("key", "export", image, "-o", "b.xml", "--key-file=secret", protection, *options)
+def export(image, *options, protection="--plain", secret="secret"):
+    return command("key", "export", image, "-o", "b.xml", "-d", secret, protection, *options)
 
 
 def refused(outcome, *words):
@@ -91,12 +91,12 @@ def test_the_passphrase_can_be_typed(here):
     argv = [sys.executable, LAUNCHER, "key", "export", image, "-ob.xml", "--plain"]
     process = subprocess.Popen(["setsid", "--ctty", *argv], stdin=terminal)
     try:
-        # cryptsetup drops what was typed before it turned the echo off.
+        # What is typed before the echo is off is dropped.
         deadline = time.monotonic() + 120
         while termios.tcgetattr(terminal)[3] & termios.ECHO:
             assert process.poll() is None and time.monotonic() < deadline
             time.sleep(0.05)
-        assert b"passphrase" in os.read(keyboard, 1000)
+        assert b"Passphrase" in os.read(keyboard, 1000)
         os.write(keyboard, b"open sesame\n")
         assert process.wait(120) == 0
     finally:
@@ -109,8 +109,9 @@ def test_an_unbound_key_is_not_taken_for_the_volumes(here):
     image, secret = luks(here)
     other = write(here / "other", "other")
     cryptsetup("luksAddKey", *CHEAP_KDF, "--unbound", "--key-size=512", image, other)
-    refused(export(image, "--key-file", other), "cannot unlock")
-    assert export(image, "--key-file", secret).code == 0
+    refused(export(image, secret=other), "cannot unlock")
+    refused(export(image, "--key-slot=1", secret=other), "no such key slot")
+    assert export(image, secret=secret).code == 0
     assert base64.b64decode(element("KeyValue")) == KEY
 
 
@@ -140,7 +141,7 @@ def test_segments_that_cryptsetup_does_not_make_on_an_image():
     crypt |= {"offset": "8192", "size": "1024", "iv_tweak": "9"}
 
     def only_segment(*segments, requirements=()):
-        return luks_module._only_segment(
+        return source._only_segment(
             {
                 "config": {"requirements": {"mandatory": requirements}},
                 "segments": {str(n): segment for n, segment in enumerate(segments)},
@@ -150,11 +151,11 @@ def test_segments_that_cryptsetup_does_not_make_on_an_image():
         )
 
     assert only_segment(crypt) == ("aes-xts-plain64", 512, 8192, 1024, 9)
-    with pytest.raises(luks_module.Unfit, match="2 segments"):
+    with pytest.raises(source.Unfit, match="2 segments"):
         only_segment(crypt, crypt)
-    with pytest.raises(luks_module.Unfit, match="hw-opal-crypt"):
+    with pytest.raises(source.Unfit, match="hw-opal-crypt"):
         only_segment(crypt | {"type": "hw-opal-crypt"})
-    with pytest.raises(luks_module.Unfit, match="requires inline-hw-tags"):
+    with pytest.raises(source.Unfit, match="requires inline-hw-tags"):
         only_segment(crypt, requirements=["inline-hw-tags"])
 
 
@@ -172,7 +173,7 @@ def test_a_header_without_its_data(here, version):
 
 def test_mistakes_leave_no_file(here):
     image, _ = luks(here)
-    refused(export(image, "--key-file=wrap.key"), "No key available with this passphrase")
+    refused(export(image, secret="wrap.key"), "opens no key slot")
     refused(export(image, protection="--json"), "--wrap-key-file --plain is required")
     refused(export(image, "--wrap-key-file=wrap.key"), "not allowed with")
     refused(export(image, "--comment", "x" * 1024), "too long")
@@ -194,7 +195,7 @@ def test_a_file_is_never_replaced(here, monkeypatch):
         write(Path("b.xml"), "made meanwhile")
         return KEY
 
-    monkeypatch.setattr(luks_module, "volume_key", unlock_slowly)
+    monkeypatch.setattr(unlock.Unlocker, "volume_key", unlock_slowly)
     export(image).refused("b.xml", "exists")
     assert Path("b.xml").read_text() == "made meanwhile"
 

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The kernel's keyrings (linux/keyctl.h)."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from contextlib import suppress
+
+from ..libc import Call, syscall
+
+KEYCTL_CLEAR = 7
+KEYCTL_SEARCH = 10
+KEYCTL_READ = 11
+THREAD, SESSION, USER, USER_SESSION = -1, -3, -4, -5
+LARGEST_KEY = 32767
+
+
+def read(kind: str, description: str) -> bytes:
+    """The payload of a key in the session's or the user's keyrings, or in any beneath them."""
+    wanted = (os.fsencode(kind), os.fsencode(description))
+    # By default only a possessor may read a key, and a service's session does not link the user's.
+    # So each search links its find into the thread's keyring.
+    for keyring in (SESSION, USER):
+        with suppress(OSError):
+            return _payload(syscall(Call.KEYCTL, KEYCTL_SEARCH, keyring, *wanted, THREAD))
+    return _payload(syscall(Call.KEYCTL, KEYCTL_SEARCH, USER_SESSION, *wanted, THREAD))
+
+
+def _payload(key: int) -> bytes:
+    buffer = ctypes.create_string_buffer(LARGEST_KEY)
+    size = syscall(Call.KEYCTL, KEYCTL_READ, key, ctypes.addressof(buffer), LARGEST_KEY)
+    return buffer.raw[:size]
+
+
+def clear_thread() -> None:
+    with suppress(OSError):  # a kernel or a container without keyrings
+        syscall(Call.KEYCTL, KEYCTL_CLEAR, THREAD)

@@ -1,0 +1,190 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Fetch a secret from a file, a socket, a keyring, a program or the terminal."""
+
+from __future__ import annotations
+
+import errno
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import termios
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .. import files, signals, system
+from ..errors import Error
+from ..kernel import keyring
+from . import crypttab
+
+KEY_FILE_LIMIT = 8 * files.MIB  # cryptsetup's, unless it is given a size
+LARGEST_SIZE = 1024 * files.MIB
+KEYSCRIPTS = Path("/lib/cryptsetup/scripts")
+SECONDS = 60  # for a key server to answer
+JWE_PARTS = ("protected", "encrypted_key", "iv", "ciphertext", "tag")
+TIMED_OUT = 124  # timeout(1)'s exit status
+
+
+def key_file(path: str, offset: int = 0, size: int = 0, volume: str = "") -> bytes:
+    """As cryptsetup reads it: every byte, or `size` of them, after `offset`."""
+    if size > LARGEST_SIZE:
+        raise Error(f"a key file size of {size} is over 1 GiB")
+    try:
+        with _opened(path, volume) as file:
+            if file.seekable():
+                file.seek(offset, os.SEEK_CUR)
+            else:
+                while offset and (skipped := file.read(min(offset, files.MIB))):
+                    offset -= len(skipped)
+            key = file.read(size or KEY_FILE_LIMIT + 1)
+    except OSError as error:
+        raise Error(f"cannot read {path} ({error.strerror or error})") from error
+    if len(key) > (size or KEY_FILE_LIMIT):
+        raise Error(f"{path} is over 8 MiB, and no key file size is given")
+    if len(key) < size:
+        raise Error(f"{path} is too short")
+    return key
+
+
+@contextmanager
+def _opened(path: str, volume: str) -> Iterator[BinaryIO]:
+    if path == "-" or not Path(path).is_socket():
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            yield file
+        return
+    with socket.socket(socket.AF_UNIX) as server:
+        server.settimeout(SECONDS)
+        # systemd's convention: the client's own address says which volume's key it wants.
+        server.bind(f"\0{os.urandom(8).hex()}/cryptsetup/{volume}")
+        server.connect(path)
+        with server.makefile("rb") as file:
+            yield file
+
+
+@contextmanager
+def reachable(place: str) -> Iterator[str]:
+    """A path to a file that crypttab names, which may be on a device that is not mounted."""
+    path, device = crypttab.split(place)
+    if not device:
+        yield path
+        return
+    if not device.exists():
+        raise Error(f"{device}, which holds {path}, is not connected")
+    find = ("--noheadings", "--first-only", "--list", "--output=TARGET", "--source", str(device))
+    if mounted := system.run("findmnt", *find, check=False).stdout.rstrip("\n"):
+        yield f"{mounted}/{path}"
+        return
+    with ExitStack() as stack:
+        # Once detached, the mount lasts only as long as our descriptor, even if we are killed.
+        with signals.uninterrupted():
+            folder = tempfile.mkdtemp(prefix="xts-aesni-")
+            try:
+                system.run("mount", "-o", "ro,nosuid,nodev,noexec", str(device), folder)
+                try:
+                    top = os.open(folder, os.O_PATH)
+                    stack.callback(os.close, top)
+                finally:
+                    system.run("umount", "--lazy", folder)
+            finally:
+                os.rmdir(folder)
+        yield f"/proc/self/fd/{top}/{path}"
+
+
+def from_keyring(name: str) -> bytes:
+    """A key named as cryptsetup names one: [KEYRING::][%TYPE:]DESCRIPTION."""
+    key = name.partition("::")[2] if name.startswith(("@", "%")) and "::" in name else name
+    kind, _, description = key[1:].partition(":") if key.startswith("%") else ("user", "", key)
+    if kind == "logon":
+        raise Error(f"{name} is a logon key, which no program can read: link it as %user")
+    try:
+        return keyring.read(kind, description)
+    except OSError as error:
+        cause = "is in no keyring within reach" if error.errno == errno.ENOKEY else "is unreadable"
+        raise Error(f"the key {name} {cause}") from error
+
+
+def clevis_token(token: dict[str, Any]) -> bytes:
+    """`clevis luks pass` would run cryptsetup, which rewrites a damaged copy of the header."""
+    jwe = token.get("jwe")
+    if not isinstance(jwe, dict):
+        raise Error("its clevis token is damaged")
+    return clevis(".".join(str(jwe.get(part, "")) for part in JWE_PARTS))
+
+
+def clevis(jwe: str) -> bytes:
+    command = (str(SECONDS), system.find("clevis"), "decrypt")
+    result = system.run("timeout", *command, stdin=jwe, check=False)
+    if result.returncode == TIMED_OUT:
+        raise Error(f"clevis had no answer in {SECONDS} s")
+    if result.returncode:
+        raise Error(f"clevis failed ({system.complaint(result)})")
+    return result.stdout.encode(errors="surrogateescape")
+
+
+def clevis_in_luks1(header: Path, slot: int) -> str | None:
+    """LUKS1 has no tokens, so clevis keeps its own in the gap behind the key slots."""
+    with suppress(Error):
+        kind = "cb6e8904-81ff-40da-a84a-07ab9ab5715e"
+        return system.run("luksmeta", "load", "-d", str(header), "-s", str(slot), "-u", kind).stdout
+    return None
+
+
+def keyscript(entry: crypttab.Entry) -> bytes:
+    """Run it as Debian's boot scripts do.  It may talk to the terminal."""
+    script = KEYSCRIPTS / entry.options["keyscript"]
+    device = crypttab.device(entry.source)
+    options = (f"{name}={value}" if value else name for name, value in entry.options.items())
+    fields = {
+        "NAME": entry.name,
+        "SOURCE": str(device.resolve()) if device.exists() else entry.source,
+        "KEY": entry.key or "none",
+        "OPTIONS": ",".join(options),
+    }
+    unparsed = iter(entry.line.split())
+    environment = {f"_CRYPTTAB_{name}": next(unparsed) for name in fields}
+    environment |= {f"CRYPTTAB_{name}": text for name, text in fields.items()}
+    environment["CRYPTTAB_TRIED"] = "0"
+    for name, value in entry.options.items():
+        environment[f"CRYPTTAB_OPTION_{name.replace('-', '_')}"] = value or "yes"
+    try:
+        result = subprocess.run(
+            [script, fields["KEY"]], stdout=subprocess.PIPE, env=os.environ | environment
+        )
+    except OSError as error:
+        raise Error(f"cannot run its keyscript {script} ({error.strerror})") from error
+    if result.returncode:
+        raise Error(f"its keyscript {script} failed with exit status {result.returncode}")
+    return result.stdout
+
+
+def ask(prompt: str, tries: int) -> Iterator[bytes]:
+    """A few tries on a terminal, or else one line of standard input."""
+    if not os.isatty(0):
+        if sys.stdin and (line := sys.stdin.buffer.readline(KEY_FILE_LIMIT)):
+            yield line.removesuffix(b"\n")
+        return
+    for attempt in range(tries):
+        if not (line := _typed(f"That did not fit. {prompt}" if attempt else prompt)):
+            return
+        yield line.removesuffix(b"\n")
+
+
+def _typed(prompt: str) -> bytes:
+    """getpass would refuse what is not in the locale's encoding, and cryptsetup does not."""
+    with ExitStack() as stack:
+        screen = 2
+        with suppress(OSError):
+            screen = stack.enter_context(open("/dev/tty", "wb")).fileno()
+        before, hidden = termios.tcgetattr(0), termios.tcgetattr(0)
+        hidden[3] &= ~termios.ECHO
+        try:
+            termios.tcsetattr(0, termios.TCSAFLUSH, hidden)
+            os.write(screen, os.fsencode(prompt))
+            return os.read(0, 4096)
+        finally:
+            with suppress(OSError, termios.error):  # after a hangup
+                termios.tcsetattr(0, termios.TCSAFLUSH, before)
+                os.write(screen, b"\n")
