@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Find the verb, run it, and turn whatever happens into an exit code."""
 
+from __future__ import annotations
+
 import argparse
 import importlib
 import os
 import pkgutil
 import sys
+import traceback
 from contextlib import nullcontext
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from . import memory, output, signals, verbs
-from .errors import Error, Exit
+from . import memory, output, signals, streams, verbs, version
+from .errors import Error, Exit, explain
 from .kernel import drivers
 
 DESCRIPTION = "Inspect, measure and validate xts_aesni, the XTS-AES driver for Linux on x86-64."
@@ -25,11 +28,19 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}: see `{self.prog} --help`")
 
+    def parse_known_args(self, *args: Any, **more: Any) -> Any:
+        """argparse would hand unknown options up to the top, whose help knows nothing of them."""
+        known, unknown = super().parse_known_args(*args, **more)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return known, unknown
+
 
 def build_parser(wanted: str | None = None) -> Parser:
     """The parser for the wanted verb alone, which spares importing the rest, or else for all."""
     layout = argparse.RawDescriptionHelpFormatter
     parser = Parser("xts-aesni", description=DESCRIPTION, epilog=EPILOG, formatter_class=layout)
+    parser.add_argument("--version", action="version", version=version.text())
     choices = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
     names = [module.name for module in pkgutil.iter_modules(verbs.__path__)]
     for name in [wanted] if wanted in names else names:
@@ -55,30 +66,42 @@ def dispatch(argv: list[str]) -> int:
     drivers.restore_after_kill()
     verb = args.verb_module
     with memory.guarded() if getattr(verb, "HOLDS_KEYS", False) else nullcontext():
-        code = int(verb.run(args))
-    sys.stdout.flush()  # a full disk is an error too
-    return code
+        return int(verb.run(args))
 
 
 def main(argv: list[str]) -> int:
     signals.install()
     try:
-        return dispatch(argv)
+        with streams.watched():
+            return dispatch(argv)
     except Error as error:
         output.note(str(error))
         return error.code
     except KeyboardInterrupt:
         output.note("interrupted")
         return Exit.INTERRUPTED
-    except BrokenPipeError:
-        # The reader has left.  Keep Python from complaining as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        output.note(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ModuleNotFoundError as error:
-        library = str(error.name).partition(".")[0]
-        output.note(f"Python's {library} is missing: install the package python3-{library}")
-    except Exception:
-        # A bug.  Python would exit with 1, which monitoring reads as a finding.
-        sys.excepthook(*sys.exc_info())
+    except streams.OutputLost:
+        pass
+    except Exception as error:  # Python would exit with 1, which monitoring reads as a finding
+        if sys.flags.dev_mode:
+            traceback.print_exc()
+        output.note(_unexpected(error))
+    finally:
+        streams.finish_errors()
     return Exit.ERROR
+
+
+def _unexpected(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return explain(error)
+    if isinstance(error, MemoryError):
+        return "out of memory: free some, or raise this command's limit"
+    if isinstance(error, ModuleNotFoundError):
+        library = str(error.name).partition(".")[0]
+        return f"Python's {library} is missing: install the package python3-{library}"
+    # Not its text, which could quote a key.
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"internal error ({type(error).__name__} in {os.path.basename(place.filename)}, line "
+        f"{place.lineno}): please report it; PYTHONDEVMODE=1 shows more"
+    )

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Exit codes, and the failure that a user sees as one line."""
 
+import errno
+import os
 from enum import IntEnum
 
 
 class Exit(IntEnum):
     OK = 0
-    FINDING = 1  # the verb did its work, and found a mismatch or something to mend
+    FINDING = 1  # the verb did its work, and found a mismatch or a problem
     ERROR = 2  # it could not do its work, bad usage included
     UNKNOWN = 3  # the kernel would not tell
     INTERRUPTED = 130
@@ -22,3 +24,16 @@ class Error(Exception):
 
 class Unavailable(Error):
     """Something is missing that a verb may be able to do without."""
+
+
+def explain(error: OSError) -> str:
+    """A failed system call as one line, with what to do where that can be known."""
+    cause = error.strerror or str(error)
+    line = f"{error.filename}: {cause}" if error.filename else cause
+    if error.errno in (errno.EPERM, errno.EACCES):
+        if os.geteuid() != 0:
+            return f"{line}: check its permissions, or run this with sudo"
+        return f"{line}: root needs all its capabilities for this, outside any container"
+    if error.filename == "/dev/mapper/control" and error.errno in (errno.ENOENT, errno.ENODEV):
+        return f"{line}: run `sudo modprobe dm_mod`"
+    return line if error.filename else f"a system call failed ({cause}): see `dmesg`"

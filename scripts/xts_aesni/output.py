@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Results go to standard output, as tables or JSON; notes and progress to standard error."""
 
+from __future__ import annotations
+
 import argparse
 import json
 import sys
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Protocol
+
+from . import version
 
 LOG_INTERVAL = 10  # seconds between lines of progress, where there is no terminal
 UNLIMITED_WIDTH = 10_000
@@ -22,7 +26,10 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def print_json(document: object) -> None:
+def print_json(document: Mapping[str, object], versions: bool = True) -> None:
+    """`versions` is false for a document in another's format, or one that an earlier run made."""
+    if versions:
+        document = {**document, "versions": version.describe()}
     print(json.dumps(document, indent=2, allow_nan=False))
 
 

@@ -21,7 +21,8 @@ class Outcome(NamedTuple):
 
     @property
     def json(self):
-        return json.loads(self.out)
+        """The verb's own fields."""
+        return {name: value for name, value in json.loads(self.out).items() if name != "versions"}
 
     def volume(self, name):
         return next(volume for volume in self.json["volumes"] if volume["name"] == name)

@@ -76,7 +76,10 @@ def run(args: argparse.Namespace) -> int:
     report = report or advice.add_to(_measure(args))
     # A failing page must not lose the figures, nor a closed pipe the page.
     try:
-        (output.print_json if args.json else summary.show)(report)
+        if args.json:
+            output.print_json(report, versions=not args.saved)
+        else:
+            summary.show(report)
         sys.stdout.flush()
     finally:
         if path:

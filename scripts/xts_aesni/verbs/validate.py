@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     if args.registration == bool(args.files):
         raise Error("give either FILE or --registration: see `xts-aesni validate --help`")
     if args.registration:
-        output.print_json(acvp.CAPABILITIES)
+        output.print_json(acvp.CAPABILITIES, versions=False)
         return Exit.OK
     if args.expected and len(args.files) > 1:
         raise Error("--expected goes with one prompt: give a single FILE")

@@ -1,21 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What every verb shares: help, exit codes, output, signals."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
 
-from xts_aesni import cli, output, signals, system
+from support.samples import backup
+from xts_aesni import cli, output, signals, system, version
 from xts_aesni.errors import Error, Exit
 from xts_aesni.kernel import drivers
 from xts_aesni.verbs import compare
 
 SCRIPTS = Path(__file__).resolve().parents[3] / "scripts"
+FULL = "cannot write to standard output: No space left on device"
 VERBS = sorted(path.stem for path in (SCRIPTS / "xts_aesni/verbs").glob("[a-z]*.py"))
 
 
@@ -61,7 +65,10 @@ def test_bad_usage_is_one_line(argv, capsys):
         (KeyboardInterrupt(), 130, "interrupted"),
         (FileNotFoundError(2, "No such file", "/x"), 2, "/x: No such file"),
         (ModuleNotFoundError(name="rich.table"), 2, "python3-rich"),
-        (ZeroDivisionError(), 2, "Traceback"),
+        (MemoryError(), 2, "out of memory"),
+        (OSError(5, "Input/output error"), 2, "failed (Input/output error): see `dmesg`"),
+        (PermissionError(13, "Permission denied"), 2, "Permission denied: "),
+        (ValueError("a key"), 2, "internal error (ValueError in test_skeleton.py, line "),
     ],
 )
 def test_failure_never_passes_for_a_finding(problem, code, said, monkeypatch, capsys):
@@ -70,7 +77,55 @@ def test_failure_never_passes_for_a_finding(problem, code, said, monkeypatch, ca
 
     monkeypatch.setattr(compare, "run", run)
     assert cli.main(["compare"]) == code
-    assert said in capsys.readouterr().err
+    err = capsys.readouterr().err
+    assert said in err and err.count("\n") == 1 and "Errno" not in err and "a key" not in err
+
+
+@pytest.mark.parametrize("words", ["status", "key show file"])
+def test_an_unknown_option_points_to_the_verbs_own_help(words, capsys):
+    assert cli.main([*words.split(), "--bogus"]) == Exit.ERROR
+    verb = words.removesuffix(" file")
+    assert f"--bogus: see `xts-aesni {verb} --help`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "said"),
+    [
+        ("--help >/dev/full", 2, FULL),
+        ("key show b.xml >/dev/full", 2, FULL),
+        ("key show b.xml >&- <&-", 0, ""),
+        ("key show absent 2>/dev/full", 2, ""),
+        ("key show absent 2>&-", 2, ""),
+    ],
+)
+def test_streams_that_are_full_or_closed(line, code, said, tmp_path):
+    (tmp_path / "b.xml").write_text(backup())
+    script = f"{sys.executable} {SCRIPTS}/xts-aesni {line}"
+    done = subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (code, "")
+    assert done.stderr == (said and f"xts-aesni: {said}\n")
+
+
+def test_a_reader_that_leaves_a_table_unread_is_no_finding(monkeypatch, capsys):
+    reader, writer = os.pipe()
+    os.close(reader)
+    monkeypatch.setattr(compare, "run", lambda _: output.print_table(["name"], [["row"]]))
+    with open(writer, "w") as pipe, redirect_stdout(pipe):
+        assert cli.main(["compare"]) == Exit.ERROR
+    assert capsys.readouterr().err == ""
+
+
+def test_versions(monkeypatch, tmp_path, capsys):
+    assert f'XTS_AESNI_VERSION\t"{version.COMMAND}"' in (SCRIPTS.parent / "xts_aesni.c").read_text()
+    monkeypatch.setattr(version, "LOADED", tmp_path / "version")
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["--version"])
+    assert capsys.readouterr().out.startswith(f"xts-aesni {version.COMMAND} (module not loaded, ")
+
+    version.LOADED.write_text("0.9\n")
+    output.print_json({"field": 1})
+    versions = {"command": version.COMMAND, "module": "0.9", "kernel": os.uname().release}
+    assert json.loads(capsys.readouterr().out) == {"field": 1, "versions": versions}
 
 
 @pytest.mark.parametrize("number", signals.STOPS)
