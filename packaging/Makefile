@@ -12,11 +12,16 @@ endif
 
 export PATH := $(PATH):/usr/sbin:/sbin
 
+# Debian's zsh looks in a folder of its own.
+ZSH_FUNCTIONS ?= $(if $(wildcard /etc/debian_version),vendor-completions,site-functions)
+
 lib := $(DESTDIR)/usr/lib/xts-aesni
 share := $(DESTDIR)/usr/share/xts-aesni
 driver := $(DESTDIR)/usr/src/xts-aesni-$(version)
 bench := $(DESTDIR)/usr/src/xts-aesni-bench-$(version)
 man := $(DESTDIR)/usr/share/man/man8/xts-aesni.8
+bash_completion := $(DESTDIR)/usr/share/bash-completion/completions/xts-aesni
+zsh_completion := $(DESTDIR)/usr/share/zsh/$(ZSH_FUNCTIONS)/_xts-aesni
 launcher := $(DESTDIR)/usr/bin/xts-aesni
 modprobe := $(DESTDIR)/usr/lib/modprobe.d/xts-aesni.conf
 image_hook := $(DESTDIR)/etc/kernel/postinst.d/dkms-xts-aesni
@@ -31,6 +36,11 @@ sources = $(filter-out %.mod.c,$(wildcard $(1)/Kbuild $(1)/*.[chS] $(1)/*.inc))
 # $(call fill,TEMPLATE,FILE,MODE[,NAME])
 fill = sed 's/@VERSION@/$(version)/; s/@NAME@/$(4)/; s/@MODULE@/$(subst -,_,$(4))/' $(1) | \
 	install -Dm$(3) /dev/stdin $(2)
+
+# $(call complete,SHELL,FILE) installs nothing where the library for it is missing.
+describe := PYTHONPATH=../scripts PYTHONDONTWRITEBYTECODE=1 ./describe-command
+complete = script=$$($(describe) $(1)) && \
+	if [ "$$script" ]; then printf '%s\n' "$$script" | install -Dm644 /dev/stdin $(2); fi
 
 .PHONY: deb install uninstall files-dkms files-tools remove-files may-change has-programs version
 .NOTPARALLEL:
@@ -61,14 +71,16 @@ files-tools:
 	cd ../scripts && find xts_aesni -name __pycache__ -prune -o -type f -print0 | \
 		xargs -0 -I{} install -Dm644 {} $(abspath $(share))/{}
 	install -Dm644 /dev/null $(man)
-	scdoc <xts-aesni.8.scd >$(man)
+	page=$$(scdoc <xts-aesni.8.scd) && printf '%s\n' "$$page" | $(describe) man >$(man)
+	$(call complete,bash,$(bash_completion))
+	$(call complete,zsh,$(zsh_completion))
 	install -d $(dir $(launcher))
 	ln -sfn ../share/xts-aesni/xts-aesni $(launcher)
 
 # Those of any version.  A folder with packaging/ in it is somebody's own checkout.
 remove-files:
 	rm -f $(image_hook) $(headers_hook) $(kernel_install_hook) $(initramfs_hook)
-	rm -f $(modprobe) $(launcher) $(man)
+	rm -f $(modprobe) $(launcher) $(man) $(bash_completion) $(zsh_completion)
 	rm -rf $(dracut) $(lib) $(share)
 	for dir in $(DESTDIR)/usr/src/xts-aesni-[0-9]* $(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*; do \
 		[ -d "$$dir/packaging" ] || rm -rf "$$dir"; done

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from xts_aesni import cli
+
 pytestmark = pytest.mark.slow
 
 TOP = Path(__file__).parents[3]
@@ -79,20 +81,48 @@ def test_hook_succeeds_silently_when_setup_is_gone(hook):
 
 
 def test_man_page_has_every_verb_and_option(staged):
-    page = (TOP / "packaging/xts-aesni.8.scd").read_text()
-    sections = {s.split("\n")[0]: s for s in re.split(r"^##? ", page, flags=re.M)}
+    page = (staged / "usr/share/man/man8/xts-aesni.8").read_text().replace("\\-", "-")
 
-    def check(words):
-        text = run(sys.executable, staged / "usr/bin/xts-aesni", *words, "--help", cwd="/")
-        if children := re.findall(r"^    (\w+)  ", text.partition("\n  VERB\n")[2], re.M) or (
-            re.findall(r"^    (\w+)  ", text.partition("\n  ACTION\n")[2], re.M)
-        ):
-            return sum(check([*words, child]) for child in children)
-        (section,) = (s for title, s in sections.items() if title.split()[: len(words)] == words)
-        if "*UNLOCKING*" in section:
-            section += sections["UNLOCKING"]
-        options = set(re.findall(r"--[a-z-]+", text.partition("\n\n")[0])) - {"--json"}
-        assert {option for option in options if f"*{option}*" not in section} == set(), words
-        return 1
+    def check(words, parser):
+        assert not words or f"'xts-aesni {' '.join(words)}'" in page
+        for action in parser._actions:
+            for option in set(action.option_strings) - {"-h", "--help"}:
+                assert re.search(rf"\\fB(xts-aesni )?{option}\\fR", page), (words, option)
+            if isinstance(action.choices, dict):
+                for word, child in action.choices.items():
+                    check([*words, word], child)
 
-    assert check([]) >= len(list((TOP / "scripts/xts_aesni/verbs").glob("[a-z]*.py")))
+    check([], cli.build_parser())
+    assert page.count(".SH UNLOCKING") == 1 and ".SH EXAMPLES" in page
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("sw", "switch"), ("key export --wr", "--wrap-key-file"), ("switch --to s", "stock")]
+    + [("switch d", "data"), ("validate COPY", "COPYING")],
+)
+def test_bash_completes(staged, typed, offered):
+    script = f"""
+        lsblk() {{ printf 'disk disk\\ndata crypt\\n'; }}
+        . {staged}/usr/share/bash-completion/completions/xts-aesni
+        COMP_WORDS=(xts-aesni {typed}) COMP_CWORD={len(typed.split())}
+        $(complete -p xts-aesni | awk '{{ print $(NF - 1) }}')
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert run("bash", "-c", script, cwd=TOP).split() == [offered]
+
+
+def test_zsh_can_parse_its_completions(staged):
+    (script,) = staged.glob("usr/share/zsh/*/_xts-aesni")
+    assert script.read_text().startswith("#compdef xts-aesni\n")
+    run("zsh", "-n", script)
+
+
+@pytest.mark.parametrize("kind", ["man", "bash"])
+def test_a_missing_generator_is_named_and_fails_nothing(kind):
+    page = ".SH NAME\n.SH EXIT STATUS\n"
+    # -S leaves Debian's packages off the path.
+    argv = [sys.executable, "-S", TOP / "packaging/describe-command", kind]
+    where = {**os.environ, "PYTHONPATH": str(TOP / "scripts")}
+    done = subprocess.run(argv, input=page, env=where, capture_output=True, text=True, check=True)
+    assert done.stdout == (page if kind == "man" else "") and "install python3-" in done.stderr
