@@ -93,7 +93,8 @@ class Header:
 
     @property
     def reencrypting(self) -> bool:
-        return self.version == 2 and self.call("crypt_reencrypt_status", None) != 0
+        requirements = self.metadata.get("config", {}).get("requirements", {})
+        return any("reencrypt" in name for name in requirements.get("mandatory", []))
 
     @property
     def opal(self) -> bool:

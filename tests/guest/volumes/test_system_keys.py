@@ -125,7 +125,7 @@ def test_a_failing_disk_is_named_as_such(lab, command, good):
 
 @pytest.mark.full
 def test_a_drive_that_also_encrypts_is_refused(lab, command):
-    """No emulator has such a drive, so give an ordinary volume its marks: first the header's."""
+    """No emulator has such a drive, so give an ordinary volume the marks of one."""
     lab.luks("data", driver=stock())
     with open(sh("losetup -n -O NAME -j data.img").strip(), "r+b", 0) as device:
         for start in (0, 0x4000):
