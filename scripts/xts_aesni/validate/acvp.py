@@ -110,7 +110,9 @@ def _load(path: Path, text: str) -> object:
         document = json.loads(text, parse_int=_integer)
         _check_depth(document, MAX_DEPTH)
     except json.JSONDecodeError as error:
-        raise Error(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from error
+        found = repr(text[error.pos :][:12]) if error.pos < len(text) else "the end of the file"
+        where = f"{path}, line {error.lineno}"
+        raise Error(f"{where}: not valid JSON at {found}: {error.msg}") from error
     except (RecursionError, ValueError) as error:
         raise Error(f"{path}: not ACVP: nested too deeply, or holds a huge number") from error
     return document

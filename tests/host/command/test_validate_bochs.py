@@ -52,7 +52,7 @@ def test_a_session_on_all_four_paths(tmp_path):
     validate = f"{SCRIPTS}/xts-aesni validate /prompt.json --expected /results.json --json"
     script = f"""tar -xf "$0" -C / && modprobe xts_aesni && modprobe algif_skcipher &&
         {sys.executable} -S {validate}"""
-    vm = [SCRIPTS / "vm", "--kernel=6.1", "--machine=bochs", "--memory=512"]
+    vm = [SCRIPTS / "vm", "--kernel=6.12", "--machine=bochs"]
     output = subprocess.check_output([*vm, "--", "sh", "-c", script, archive], text=True)
 
     (file,) = json.loads(output[output.index("{") :])["files"]
