@@ -4,12 +4,14 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 
 from . import output, signals
 from .errors import Error, Unavailable
 
 # The Debian package of each program whose name does not give it away.
 PACKAGES = {
+    "blkid": "util-linux",
     "blockdev": "util-linux",
     "cryptsetup": "cryptsetup-bin",
     "insmod": "kmod",
@@ -35,12 +37,13 @@ def find(program: str) -> str:
 
 
 def run(
-    program: str, *args: str, stdin: str = "", check: bool = True
+    program: str, *args: str, stdin: str = "", check: bool = True, pass_fds: Sequence[int] = ()
 ) -> subprocess.CompletedProcess[str]:
     """Run a program in the C locale and capture its output.  Pass secrets in `stdin` only."""
     result = subprocess.run(
         [find(program), *args],
         input=stdin,
+        pass_fds=pass_fds,
         capture_output=True,
         encoding="utf-8",
         errors="surrogateescape",

@@ -11,11 +11,15 @@ from support.command import command
 from support.samples import (
     CHEAP_KDF,
     KEY,
+    RELEASED_BACKUPS,
+    SWAP,
     WRAPPING_KEY,
     b64,
     backup,
     cryptsetup,
+    image_for,
     luks,
+    shared,
     write,
     xts_units,
 )
@@ -61,6 +65,20 @@ def test_a_volume_whose_header_was_wiped(here, version):
         store(bytes(512))
 
 
+@pytest.mark.parametrize("file", RELEASED_BACKUPS, ids=lambda file: file.name)
+def test_an_earlier_releases_backup(here, file):
+    wrap = ("--wrap-key-file", file.with_name("wrap.key"))
+    outcome = command("key", "open", file, image_for(file, here), NAME, *wrap)
+    assert (outcome.code, outcome.err, MAPPED.read_bytes()) == (0, "", SWAP)
+
+
+def test_an_earlier_releases_backup_and_its_data():
+    folder = shared("released/354d949")
+    wrap = ("--wrap-key-file", folder / "wrap.key")
+    assert command("key", "open", folder / "backup.xml", folder / "data.img", NAME, *wrap).code == 0
+    assert MAPPED.read_text() == "".join(f"{n}\n" for n in range(1, 20001))[:65536]
+
+
 @pytest.mark.parametrize(
     ("key", "unit", "start", "offset"),
     [(KEY[:32], 512, (1 << 64) - 64, 0), (KEY, 4096, (1 << 32) - 3, 3), (KEY, 2048, 1, 4)],
@@ -82,6 +100,7 @@ def test_another_programs_backup(here, key, unit, start, offset):
         "offset_sectors": offset,
         "bytes": len(DATA),
         "writable": True,
+        "content": None,
     }
     assert MAPPED.read_bytes() == DATA
     command(*argv).refused("already exists")

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Run xts-aesni in this process or in a fork of it: Python takes seconds to start when emulated."""
 
+import fcntl
 import io
 import json
 import os
 import signal
 import sys
+import termios
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import NamedTuple
 
 from xts_aesni import cli, signals
@@ -102,3 +104,29 @@ class Child:
 
 def forked(*argv, **options):
     return Child(*argv, **options).finish()
+
+
+def at_terminal(argv, answers):
+    """Run it on a terminal, and type each answer once its prompt has appeared.
+
+    The outcome's `err` is what the terminal showed.  Standard output is thrown away.
+    """
+    keyboard, terminal = os.openpty()
+
+    def attach():
+        signal.alarm(300)
+        os.setsid()
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+        os.dup2(terminal, 0)
+        sys.stdout, sys.stderr = io.StringIO(), open(terminal, "w", buffering=1)
+
+    child = fork(argv, attach)
+    os.close(terminal)
+    shown, waiting = b"", dict(answers)
+    with open(keyboard, "r+b", 0) as line, suppress(OSError):  # until the child closes its end
+        while piece := line.read(4096):
+            shown += piece
+            for prompt in [prompt for prompt in waiting if prompt.encode() in shown]:
+                line.write(waiting.pop(prompt) + b"\n")
+    assert not waiting, shown
+    return Outcome(exit_code(child), "", shown.decode())

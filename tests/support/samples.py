@@ -2,6 +2,7 @@
 """Inputs for the tests of `validate` and `key`.  Every answer in them comes from OpenSSL."""
 
 import base64
+import json
 import os
 import random
 import subprocess
@@ -17,6 +18,10 @@ NIST = Path("/usr/lib/python3/dist-packages/cryptography_vectors/ciphers/AES/XTS
 # With a newline and a NUL, at which a key that is taken for a passphrase would end.
 KEY = b"\n\0" + random.Random(1619).randbytes(62)
 WRAPPING_KEY = random.Random(2007).randbytes(32)
+NOISE = random.Random(13).randbytes(256 << 10)
+# Something for blkid to recognise: the first page of a swap area.
+SWAP = (bytes(1024) + b"\1\0\0\0\1").ljust(4086, b"\0") + b"SWAPSPACE2" + NOISE[4096:]
+RELEASED_BACKUPS = sorted(Path(__file__).parents[1].glob("released/*/luks*.xml"))
 
 
 def shared(name):
@@ -169,6 +174,13 @@ def wrapped_backup(key=KEY):
         f'<e:EncryptionMethod Algorithm="{XMLENC}aes256-cbc"/>\n'
         f"<e:CipherData><e:CipherValue>{value}</e:CipherValue></e:CipherData></e:EncryptedData>"
     )
+
+
+def image_for(released_backup, folder):
+    """Its volume, with SWAP for data and no header."""
+    facts = json.loads(released_backup.with_suffix(".json").read_text())
+    data = xts_units(bytes(range(facts["key_bits"] // 8)), 0, 512, SWAP)
+    return write(folder / "image", bytes(512 * facts["offset_sectors"]) + data)
 
 
 CHEAP_KDF = ("--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000")

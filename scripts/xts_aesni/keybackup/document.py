@@ -21,7 +21,9 @@ TRANSFORMS = {"XTS-AES-128": 256, "XTS-AES-256": 512}  # and the bits in their k
 MAX_COMMENT = 1024  # bytes
 
 # The format has no field for where the data starts, so our backups begin their Comment with it.
-ORIGIN = re.compile(r"LUKS[12] volume (?P<uuid>\S+), data at sector (?P<offset>[0-9]{1,20})\.")
+ORIGIN = re.compile(
+    r"LUKS(?P<version>[12]) volume (?P<uuid>\S+), data at sector (?P<offset>[0-9]{1,20})\."
+)
 
 TEMPLATE = """\
 <?xml version="1.0" encoding="UTF-8"?>
@@ -87,6 +89,12 @@ class Backup:
         """The 512-byte sector at which the data started, if `key export` wrote this backup."""
         origin = ORIGIN.match(self.comment or "")
         return int(origin["offset"]) if origin else None
+
+    @property
+    def version(self) -> int | None:
+        """1 or 2, for LUKS1 or LUKS2, if `key export` wrote this backup."""
+        origin = ORIGIN.match(self.comment or "")
+        return int(origin["version"]) if origin else None
 
     @property
     def uuid(self) -> str | None:

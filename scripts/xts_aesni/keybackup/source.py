@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import stat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,7 +54,8 @@ def may_be_header_alone(device: Path, volume: Source) -> bool:
         return not any(any(os.pread(file.fileno(), SECTOR, end * SECTOR)) for end in ends)
 
 
-def inspect(device: Path, header: Header) -> Source:
+def inspect(device: Path, header: Header, output: Path) -> Source:
+    """`output` is where the backup was to go."""
     try:
         if header.version == 1:
             segment = Layout(header.cipher, 8 * header.key_bytes, header.offset * SECTOR)
@@ -66,7 +68,7 @@ def inspect(device: Path, header: Header) -> Source:
     except Unfit as reason:
         raise Error(
             f"{device} does not fit an IEEE 1619 key backup: {reason}; "
-            "use `cryptsetup luksHeaderBackup` instead"
+            f"back up its header instead, with `{_header_backup(header, output)}`"
         ) from None
 
     room = size_of(device) - segment.offset
@@ -78,6 +80,13 @@ def inspect(device: Path, header: Header) -> Source:
         )
     scope = Scope(segment.first_tweak, 8 * SECTOR, (segment.size or room) // SECTOR)
     return Source(header.version, header.uuid, segment.offset // SECTOR, segment.key_bits, scope)
+
+
+def _header_backup(header: Header, output: Path) -> str:
+    target = output.absolute().with_name(f"{output.stem}.luks-header")
+    sudo = ["sudo"] if "SUDO_USER" in os.environ else []
+    words = ["luksHeaderBackup", str(header.path.absolute()), "--header-backup-file", str(target)]
+    return shlex.join([*sudo, "cryptsetup", *words])
 
 
 def _only_segment(metadata: dict[str, Any]) -> Layout:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Export a LUKS volume's key as an IEEE 1619 key backup, show one, or open data with one.
+"""Back up a LUKS volume's key as IEEE 1619 says, and recover its data or header from that.
 
 A backup opens the data with no header and no passphrase, and changing the passphrase does
 not revoke it.  Make a wrapping key with `(umask 077; openssl rand -base64 32 >wrap.key)`.
@@ -7,15 +7,21 @@ not revoke it.  Make a wrapping key with `(umask 077; openssl rand -base64 32 >w
 exit codes: 0 done, 2 an error or a refusal
 """
 
+from __future__ import annotations
+
 import argparse
 import base64
 import hashlib
 import os
 import re
+import shlex
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import files, output, system
+from ..arguments import integer
 from ..errors import Error, Exit
 from ..luks import header, unlock
 
@@ -24,6 +30,7 @@ if TYPE_CHECKING:
 
 HOLDS_KEYS = True
 WRAP_HELP = "the wrapping key: 32 bytes, in Base64"
+SECTORS_IN = {None: 1, "K": 2, "M": 2 << 10, "G": 2 << 20, "T": 2 << 30}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +41,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     export = action("export", "Write a LUKS volume's key and scope to a new file.")
     export.set_defaults(action=run_export)
-    export.add_argument("device", metavar="DEVICE", type=Path, help="a LUKS device or image")
+    export.add_argument(
+        "volume",
+        metavar="VOLUME",
+        help="its name, device or image",
+    )
     export.add_argument(
         "-o", "--output", metavar="FILE", type=Path, required=True, help="must not exist yet"
     )
@@ -51,27 +62,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     open_ = action("open", "Map the data from the backup alone. `cryptsetup close NAME` undoes it.")
     open_.set_defaults(action=run_open)
-    open_.add_argument("file", metavar="FILE", type=Path, help="the backup")
-    open_.add_argument("device", metavar="DEVICE", type=Path, help="the encrypted device or image")
+    add_backup_and_device(open_)
     open_.add_argument("name", metavar="NAME", help="the name to give it in /dev/mapper")
-    open_.add_argument("--wrap-key-file", metavar="FILE", type=Path, help=WRAP_HELP)
-    open_.add_argument(
+    open_.add_argument("--read-write", action="store_true", help="allow writes")
+
+    restore = action("restore", "Write a new LUKS header around the key. The data is not touched.")
+    restore.set_defaults(action=run_restore)
+    add_backup_and_device(restore)
+    add = restore.add_argument
+    add("-d", "--key-file", metavar="FILE", help="the new passphrase (- is standard input)")
+    add("--replace-header", action="store_true", help="go on though DEVICE has a good header")
+    place = restore.add_mutually_exclusive_group().add_argument
+    place("--header", metavar="FILE", type=Path, help="write a detached header, and not to DEVICE")
+    place("--save", metavar="FILE", type=Path, help="keep what is overwritten here, not in .")
+    text, count = "as for cryptsetup luksFormat", integer(1, 2**32 - 1)
+    add("--pbkdf", choices=("argon2id", "argon2i", "pbkdf2"), help=text)
+    add("--pbkdf-memory", metavar="KIB", type=count, help=text)
+    add("--pbkdf-force-iterations", metavar="N", type=count, help=text)
+
+    for subparser in (export, show, open_, restore):
+        output.add_json_option(subparser)
+
+
+def add_backup_and_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="the backup")
+    parser.add_argument("device", metavar="DEVICE", type=Path, help="the encrypted device or image")
+    parser.add_argument("--wrap-key-file", metavar="FILE", type=Path, help=WRAP_HELP)
+    parser.add_argument(
         "--offset",
         metavar="SECTORS",
         type=sectors,
         help="where the data starts, in 512-byte sectors or as in 16MiB (default: as exported)",
     )
-    open_.add_argument("--read-write", action="store_true", help="allow writes")
-
-    for subparser in (export, show, open_):
-        output.add_json_option(subparser)
+    parser.add_argument(
+        "--force", action="store_true", help="go on though blkid recognises nothing in the data"
+    )
 
 
 def sectors(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,20}) *(?:([KMGT])(?:IB)?)?", text.strip().upper())
     if not match:
         raise argparse.ArgumentTypeError("give 512-byte sectors, or a size in KiB, MiB, GiB or TiB")
-    return int(match[1]) * (2 << 10 * "KMGT".index(match[2]) if match[2] else 1)
+    return int(match[1]) * SECTORS_IN[match[2]]
 
 
 def run(args: argparse.Namespace) -> int:
@@ -81,20 +113,23 @@ def run(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
+def require_new(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Error(f"{path} exists, and `key` never replaces a file: name another")
+    if not path.parent.is_dir():
+        raise Error(f"there is no folder {path.parent}: create it first")
+
+
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, source
+    from ..keybackup import document, named, source
 
     # Refuse what can be refused before asking for a passphrase.
-    if os.path.lexists(args.output):
-        raise Error(f"{args.output} exists, and a backup never replaces a file: name another")
-    if not args.output.parent.is_dir():
-        raise Error(f"there is no folder {args.output.parent}: create it first")
-    source.size_of(args.device)
+    require_new(args.output)
     unlocker = unlock.Unlocker(args)
-    with unlocker.header_on(args.device) as found:
-        volume = source.inspect(args.device, found)
+    with named.volume(args.volume, unlocker, bool(args.header)) as (device, found):
+        volume = source.inspect(device, found, args.output)
         comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
-        holds_header = args.device.samefile(found.path)
+        holds_header = device.samefile(found.path)
         key = unlocker.volume_key(found)
     with files.create(args.output, 0o600) as file:
         if args.plain and os.fstat(file.fileno()).st_mode & 0o077:
@@ -104,9 +139,9 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
             )
         file.write(document.render(volume.scope, comment, key, wrapping_key))
     describe(args.output, document.read(args.output, wrapping_key), args.json)
-    if holds_header and source.may_be_header_alone(args.device, volume):
+    if holds_header and source.may_be_header_alone(device, volume):
         output.note(
-            f"{args.device} seems to hold no data. If it is a detached header, this backup's "
+            f"{device} seems to hold no data. If it is a detached header, this backup's "
             "scope is wrong: export the data's device, and give the header with --header"
         )
 
@@ -117,27 +152,42 @@ def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     describe(args.file, document.read(args.file, wrapping_key), args.json)
 
 
-def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
+def read_and_place(
+    args: argparse.Namespace, wrapping_key: bytes | None
+) -> tuple[Backup, bytes, int]:
+    """The backup, its key, and the sector of the device at which its scope starts."""
     from ..keybackup import document, mapping
 
     backup = document.read(args.file, wrapping_key)
     if backup.key is None:
         raise Error(f"the key in {args.file} is wrapped: give --wrap-key-file")
-    system.require_root()
     asked = backup.offset if args.offset is None else args.offset
-    offset = mapping.place(backup.scope, args.device, asked)
+    return backup, backup.key, mapping.place(backup.scope, args.device, asked)
+
+
+def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
+    from ..keybackup import mapping, plaintext
+
+    system.require_root()
+    backup, key, offset = read_and_place(args, wrapping_key)
     notes = []
     if backup.uuid and (found := header.uuid_on(args.device)) and found != backup.uuid:
         clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.uuid}"
         if args.read_write:
             raise Error(f"{clash}, so writes could destroy its data: check both names")
-        notes.append(f"{clash}: expect to read noise")
+        notes.append(clash)
+    content = plaintext.recognise(key, backup.scope, args.device, offset)
+    if not content and args.read_write and not args.force and os.isatty(0):
+        output.note(plaintext.doubt(args.device, offset))
+        confirm("Writes could destroy another volume's data. Allow them?")
+    elif not content:
+        notes.append(plaintext.doubt(args.device, offset))
     if beyond := mapping.sectors_beyond(backup.scope, args.device, offset):
         notes.append(
             f"the last {beyond} sectors of {args.device} lie past the backup's scope, and are "
             "not mapped: a file system that reaches them is cut short"
         )
-    mapping.activate(backup.key, backup.scope, args.device, offset, args.name, args.read_write)
+    mapping.activate(key, backup.scope, args.device, offset, args.name, args.read_write)
     for note in notes:
         output.note(note)
 
@@ -145,15 +195,72 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     size = backup.scope.units * backup.scope.unit_bits // 8
     if args.json:
         output.print_json(
-            {"path": path, "offset_sectors": offset, "bytes": size, "writable": args.read_write}
+            {
+                "path": path,
+                "offset_sectors": offset,
+                "bytes": size,
+                "writable": args.read_write,
+                "content": content,
+            }
         )
     else:
         access = "read-write" if args.read_write else "read-only"
         line = f"{path}: {size} bytes from sector {offset} of {args.device}, {access}"
-        print(output.printable(line))
+        print(output.printable(f"{line}, holding {content}" if content else line))
 
 
-def describe(path: Path, backup: "Backup", as_json: bool) -> None:
+def confirm(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if os.read(0, 4096).strip().lower() not in (b"y", b"yes"):
+        raise Error("nothing was mapped: leave out --read-write to look first")
+
+
+def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
+    from ..keybackup import overwrite, restore
+
+    backup, key, offset = read_and_place(args, wrapping_key)
+    plan = restore.plan(backup, offset)
+    costs = {
+        "--pbkdf": args.pbkdf,
+        "--pbkdf-memory": args.pbkdf_memory,
+        "--pbkdf-force-iterations": args.pbkdf_force_iterations,
+    }
+    options = [f"{name}={value}" for name, value in costs.items() if value]
+    request = restore.Request(backup, key, args.device, plan, args.key_file, options, args.force)
+    saved = None if args.header else args.save or overwrite.unused_name(args.device)
+    require_new(saved or args.header)
+    if saved:
+        content = restore.in_place(request, saved, args.replace_header)
+    else:
+        content = restore.detached(request, args.header)
+
+    if args.json:
+        output.print_json(
+            {
+                "device": str(args.device),
+                "header": str(args.header or args.device),
+                "version": plan.version,
+                "uuid": plan.uuid,
+                "offset_sectors": offset,
+                "content": content,
+                "saved": saved and str(saved),
+            }
+        )
+        return
+    undo = shlex.join(["dd", f"if={saved}", f"of={args.device}", "conv=notrunc,fsync"])
+    print_rows(
+        {
+            "Header": f"LUKS{plan.version}, in {args.header or args.device}",
+            "UUID": plan.uuid,
+            "Data": f"{content or 'not recognised'}, from sector {offset} of {args.device}",
+            "Overwritten": saved and f"kept in {saved}",
+            "To undo": saved and undo,
+        }
+    )
+    output.note("the new header has one passphrase: add other keys, tokens and flags again")
+
+
+def describe(path: Path, backup: Backup, as_json: bool) -> None:
     scope = backup.scope
     identity = base64.b64encode(backup.id).decode()
     digest = hashlib.sha256(backup.key).hexdigest() if backup.key else None
@@ -192,6 +299,10 @@ def describe(path: Path, backup: "Backup", as_json: bool) -> None:
         "Key": f"{backup.key_bits} bits, {'wrapped' if backup.wrapped else 'not wrapped'}",
         "Key SHA-256": digest or "unknown without --wrap-key-file",
     }
+    print_rows(rows)
+
+
+def print_rows(rows: Mapping[str, object]) -> None:
     for label, value in rows.items():
         if value is not None:
             print(output.printable(f"{label + ':':<18}{value}"))

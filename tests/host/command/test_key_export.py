@@ -129,6 +129,17 @@ def test_a_volume_that_the_format_cannot_describe(here, options, size, reason):
     refused(export(image), "does not fit", reason)
 
 
+@pytest.mark.parametrize("options", [[], ["--header=it's a header"]])
+def test_the_command_given_instead_backs_up_the_header(here, monkeypatch, options):
+    monkeypatch.delenv("SUDO_USER", raising=False)
+    image, secret = luks(here, "--sector-size=4096", *options)
+    advice = export(image, *options).err.split("`")[1]
+    subprocess.run(advice, shell=True, check=True, cwd="/")
+    cryptsetup("open", "--test-passphrase", "--key-file", secret, "b.luks-header")
+    monkeypatch.setenv("SUDO_USER", "me")
+    refused(export(image, *options), f"`sudo {advice}`")
+
+
 def test_an_unfinished_reencryption(here):
     image, secret = luks(here)
     start = ("reencrypt", "--init-only", "--force-offline-reencrypt", "--disable-locks")
@@ -179,8 +190,8 @@ def test_mistakes_leave_no_file(here):
     refused(export(image, "--comment", "x" * 1024), "too long")
     refused(export(image, "--comment", "\x01"), "not printable")
     refused(export(image, "-o", "none/b.xml"), "no folder none")
-    refused(export("absent"), "absent: No such file")
-    refused(export(here), "neither a block device nor an image")
+    refused(export("absent"), "absent is no device, image, open volume or name")
+    refused(export(here), "is no device, image")
     cryptsetup("erase", image)
     refused(export(image), "no keyslot holds")
 
@@ -251,7 +262,7 @@ def test_a_detached_header_with_an_offset_gets_notes(here, mapped):
 
     os.unlink("b.xml")
     assert export(data, "--header", header).err == ""
-    assert command("key", "open", "b.xml", data, "name").err == ""
+    assert "past the backup's scope" not in command("key", "open", "b.xml", data, "name").err
 
 
 @pytest.mark.parametrize("sector", [4096, 8191])
@@ -270,11 +281,11 @@ def test_another_volume_opens_only_for_reading(here, mapped, version):
     command("key", "open", "b.xml", other, "name", "--read-write").refused("could destroy")
     assert not mapped
     outcome = command("key", "open", "b.xml", other, "name")
-    assert outcome.code == 0 and "expect to read noise" in outcome.err
+    assert outcome.code == 0 and "is LUKS volume" in outcome.err
 
     for device in (image, write(here / "wiped", bytes(4 << 20))):
-        outcome = command("key", "open", "b.xml", device, "name", "--read-write")
-        assert (outcome.code, outcome.err) == (0, "")
+        outcome = command("key", "open", "b.xml", device, "name", "--read-write", "--force")
+        assert outcome.code == 0 and "is LUKS volume" not in outcome.err
 
 
 def test_a_damaged_header_is_not_repaired(here, mapped):

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Put a header on a device.  This is the only code of `key` that writes to one."""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .. import files, signals, volumes
+from ..errors import Error
+from .new_header import METADATA
+from .source import SECTOR
+
+# Back to front, so that a header is not found until its key slot is on the disk: LUKS2's key
+# slots; its second copy, or the start of LUKS1's key slots; and the part with the magic number.
+STEPS = (slice(METADATA, None), slice(4096, METADATA), slice(0, 4096))
+DETACH = "write a detached header instead, with --header FILE"
+
+
+@contextmanager
+def claimed(device: Path, offset: int) -> Iterator[BinaryIO]:
+    """The device, which must be idle or else open as this very volume, like a running root."""
+    try:
+        descriptor = os.open(device, os.O_RDWR | os.O_EXCL)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        if not _open_only_at(device, offset):
+            raise Error(f"{device} is in use, and not as this volume: see `lsblk`") from error
+        descriptor = os.open(device, os.O_RDWR)
+    with open(descriptor, "r+b") as file:
+        yield file
+
+
+def _open_only_at(device: Path, offset: int) -> bool:
+    number = device.stat().st_rdev
+    holders = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}/holders")
+    names = (os.fsdecode(path.read_bytes()[:-1]) for path in holders.glob("*/dm/name"))
+    found = [volumes.read(name) for name in names]
+    return bool(found) and all(volume and volume.main.offset == offset for volume in found)
+
+
+def unused_name(device: Path) -> Path:
+    """For what is overwritten.  A second run must keep what the first one saved."""
+    names = (Path(f"{device.name}.overwritten.{n}").absolute() for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def keep(path: Path, content: bytes) -> None:
+    """Write a new private file that a power cut cannot take away."""
+    with files.create(path, 0o600) as file:
+        file.write(content)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write(disk: BinaryIO, header: bytes, data_at: int, saved: Path) -> None:
+    """Write nothing from sector `data_at` on, and nothing that is not in `saved` by then."""
+    if len(header) > data_at * SECTOR:
+        raise Error(
+            f"the header has {len(header) // SECTOR} sectors, so it would reach the data at "
+            f"sector {data_at}: {DETACH}"
+        )
+    try:
+        before = disk.read(len(header))
+    except OSError as error:
+        raise Error(f"cannot read the header's place ({error.strerror}): {DETACH}") from error
+    try:
+        keep(saved, before)
+    except OSError as error:
+        raise Error(f"cannot write {saved} ({error.strerror}): give --save FILE") from error
+    try:
+        with signals.uninterrupted():
+            for step in STEPS:
+                disk.seek(step.start)
+                disk.write(header[step])
+                disk.flush()
+                os.fsync(disk.fileno())
+    except OSError as error:
+        raise Error(
+            f"cannot write the header ({error.strerror}); the data is untouched, and what was "
+            f"before it is in {saved}: {DETACH}"
+        ) from error

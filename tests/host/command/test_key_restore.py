@@ -1,0 +1,298 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`key restore`, and `key open`'s look at the plaintext, on images.  cryptsetup is the judge."""
+
+import errno
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.command import at_terminal, command, exit_code, fork
+from support.samples import (
+    CHEAP_KDF,
+    KEY,
+    NOISE,
+    SWAP,
+    backup,
+    cryptsetup,
+    luks,
+    write,
+    xts_units,
+)
+from xts_aesni.keybackup import mapping, overwrite
+
+IMAGE = Path("luks.img")
+
+
+@pytest.fixture(autouse=True)
+def here(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    write(Path("new"), b"new\n\xff\0words")
+    return tmp_path
+
+
+def overlay(position, data):
+    with IMAGE.open("r+b") as file:
+        os.pwrite(file.fileno(), data, position)
+
+
+def volume(*options, offset=4096, key=KEY, data=SWAP, lose=True):
+    """Make IMAGE and its backup.  Return its UUID."""
+    luks(Path(), f"--offset={offset}", *options, key=key, size=512 * offset + len(data))
+    overlay(512 * offset, xts_units(key, 0, 512, data))
+    outcome = command("key", "export", IMAGE, "-ob.xml", "--plain", "--key-file=secret", "--json")
+    if lose:
+        overlay(0, b"\xee" * min(512 * offset, 1 << 20))
+    return outcome.json["comment"].split()[2].rstrip(",")
+
+
+RESTORE = ("key", "restore", "b.xml", IMAGE, *CHEAP_KDF)
+
+
+def restore(*options):
+    return command(*RESTORE, "--key-file=new", *options)
+
+
+def refused(*options, because):
+    before = IMAGE.read_bytes(), os.listdir()
+    restore(*options).refused(because)
+    assert (IMAGE.read_bytes(), os.listdir()) == before
+
+
+def dump(*options):
+    argv = ["cryptsetup", "luksDump", "--batch-mode", "--disable-locks", *options]
+    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout
+
+
+def key_in(header=IMAGE, passphrase="new"):
+    digits = dump("--dump-volume-key", "--key-file", passphrase, header).partition("MK dump:")[2]
+    return bytes.fromhex(digits)
+
+
+@pytest.mark.parametrize(
+    ("version", "key", "offset"),
+    [
+        (1, KEY[:32], 2056),  # these four leave no room between header and data
+        (1, KEY, 4040),
+        (2, KEY, 568),
+        (2, KEY[:32], 32768),
+        (1, KEY, 8192),
+        (2, KEY, 40_000),
+    ],
+    ids=lambda value: len(value) if isinstance(value, bytes) else value,
+)
+def test_the_header_comes_back_and_the_data_stays(version, key, offset):
+    uuid = volume(f"--type=luks{version}", offset=offset, key=key)
+    before = IMAGE.read_bytes()
+    got = restore("--json").json
+    assert (got["version"], got["uuid"], got["content"]) == (version, uuid, "swap")
+
+    assert key_in() == key
+    text = dump(IMAGE)
+    assert re.search(rf"Version:\s+{version}\n(?s:.*)UUID:\s+{uuid}", text)
+    if version == 1:
+        assert re.search(rf"mode:\s+xts-plain64(?s:.*)Payload offset:\s+{offset}\n", text)
+    else:
+        assert json.loads(dump("--dump-json-metadata", IMAGE))["segments"]["0"] == {
+            **{"type": "crypt", "encryption": "aes-xts-plain64", "sector_size": 512},
+            **{"offset": str(512 * offset), "size": "dynamic", "iv_tweak": "0"},
+        }
+
+    saved = Path(got["saved"])
+    size = saved.stat().st_size
+    assert size <= min(512 * offset, 16 << 20) and saved.stat().st_mode & 0o777 == 0o600
+    assert saved.read_bytes() + IMAGE.read_bytes()[size:] == before
+
+
+def test_the_printed_command_undoes_it():
+    volume()
+    before = IMAGE.read_bytes()
+    undo = restore("--save", "it's kept").out.partition("To undo:")[2]
+    assert IMAGE.read_bytes() != before
+    subprocess.run(undo, shell=True, check=True)
+    assert IMAGE.read_bytes() == before
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("writes", range(len(overwrite.STEPS)))
+def test_a_kill_leaves_no_header_or_a_working_one(version, writes):
+    volume(f"--type=luks{version}")
+    before = IMAGE.read_bytes()
+
+    def steps(first):
+        yield from first
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def die_midway():
+        overwrite.STEPS = steps(overwrite.STEPS[:writes])
+
+    assert exit_code(fork([*RESTORE, "--key-file=new"], die_midway)) == -signal.SIGKILL
+
+    if not dump(IMAGE):
+        assert restore().code == 0
+    assert key_in() == KEY
+    first = Path("luks.img.overwritten.1").read_bytes()
+    assert first + IMAGE.read_bytes()[len(first) :] == before
+
+
+def test_nothing_is_written_unless_it_is_saved(monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    volume()
+    refused("--save=new", because="new exists")
+    refused("--save=none/saved", because="no folder none")
+    monkeypatch.setattr(os, "fsync", full)
+    refused(because="give --save")
+
+
+def test_a_good_header_is_kept_unless_told_otherwise():
+    volume(lose=False)
+    refused(because="still has its LUKS header")
+    overlay(0, bytes(4096))  # the second copy survives
+    refused("--force", because="still has its LUKS header")
+    assert restore("--replace-header").code == 0
+    assert (key_in(), key_in(passphrase="secret")) == (KEY, b"")
+
+
+def test_a_mistaken_luksformat_is_undone():
+    volume(offset=8192)
+    cryptsetup("luksFormat", *CHEAP_KDF, "--type=luks1", IMAGE, "secret")
+    refused(because="header of another volume")
+    assert restore("--replace-header").code == 0
+    assert key_in() == KEY
+
+
+def test_noise_is_refused_unless_told_otherwise():
+    volume(data=NOISE)
+    refused(because="blkid recognises nothing")
+    refused("--replace-header", because="or give --force")
+    refused("--header=detached", because="or give --force")
+    assert restore("--force", "--json").json["content"] is None
+    assert key_in() == KEY
+
+
+def test_no_option_lets_it_reach_data():
+    volume()
+    os.truncate(IMAGE, 8 << 20)
+    refused("--offset=8192", "--force", because="would reach the data at sector 4096")
+
+    os.unlink("b.xml")
+    volume(offset=8192, data=NOISE)
+    cryptsetup("luksFormat", *CHEAP_KDF, "--type=luks1", IMAGE, "secret")
+    refused("--force", "--replace-header", because="would reach the data at sector 4096")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("offset", [0, 4096])
+def test_a_detached_header(version, offset):
+    uuid = "0b5e55ed-0000-4000-8000-000000001619"
+    comment = f"LUKS{version} volume {uuid}, data at sector {offset}."
+    write(Path("b.xml"), backup(start=0, units=512).replace("Caf\xe9 &amp; bar", comment))
+    before = write(IMAGE, bytes(512 * offset) + xts_units(KEY, 0, 512, SWAP)).read_bytes()
+    if not offset:
+        refused(because="--header")
+    refused("--header=new", because="new exists")
+
+    assert restore("--header=detached", "--json").json["saved"] is None
+    assert (key_in("detached"), IMAGE.read_bytes()) == (KEY, before)
+    assert os.stat("detached").st_mode & 0o777 == 0o600
+    export = ("key", "export", IMAGE, "--header=detached", "--key-file=new", "--plain", "--json")
+    assert command(*export, "-oagain.xml").json["comment"] == comment
+
+
+def test_another_programs_backup():
+    write(IMAGE, bytes(2 << 20) + xts_units(KEY, 0, 512, SWAP))
+    for scope, options, reason in [
+        ({"start": 0}, [], "give --offset"),
+        ({"start": 0}, ["--offset=4095"], "not a multiple of 8"),
+        ({"start": 0}, ["--offset=8", "--force"], "offset is too small"),
+        ({"start": 5}, ["--offset=2MiB"], "its first tweak is 5"),
+        ({"start": 0, "unit_bits": 32768}, ["--offset=2MiB"], "have 32768 bits"),
+    ]:
+        write(Path("b.xml"), backup(units=64, **scope))
+        refused(*options, because=reason)
+    write(Path("b.xml"), backup(start=0, units=512))
+    assert restore("--offset=2MiB", "--json").json["uuid"] in dump(IMAGE)
+    assert key_in() == KEY
+
+
+def test_a_faulty_passphrase_or_option_writes_nothing():
+    volume()
+    refused("--key-file=/dev/null", because="needs a passphrase")
+    refused("--key-file=absent", because="cannot read absent")
+    refused("--pbkdf=rot13", because="rot13")
+    refused("--pbkdf-force-iterations=1", because="iteration count is too low")
+
+
+def test_the_passphrase_is_typed_twice():
+    volume()
+    outcome = at_terminal(RESTORE, {"New passphrase": b"open sesame", "Again": b"open barley"})
+    assert outcome.code == 2 and "passphrases differ" in outcome.err and not dump(IMAGE)
+    outcome = at_terminal(RESTORE, {"New passphrase": b"open sesame", "Again": b"open sesame"})
+    assert outcome.code == 0 and "sesame" not in outcome.err
+    assert key_in(passphrase="secret") == KEY
+
+
+@pytest.fixture
+def opening(monkeypatch):
+    """`key open`, where a file named `mapped` stands for the mapping."""
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(mapping, "activate", lambda *_: Path("mapped").touch())
+    return ("key", "open", "b.xml", IMAGE, "name")
+
+
+def test_open_says_what_it_found(opening):
+    volume()
+    outcome = at_terminal([*opening, "--read-write"], {})
+    assert (outcome.code, outcome.err.strip()) == (0, "")
+    assert command(*opening).out.endswith("read-only, holding swap\n")
+
+
+def test_open_gets_past_bad_sectors(opening, monkeypatch):
+    def failing(descriptor, size, position, pread=os.pread):
+        if position > 512 * 4200:
+            raise OSError(errno.EIO, "Input/output error")
+        return pread(descriptor, size, position)
+
+    volume()
+    monkeypatch.setattr(os, "pread", failing)
+    assert command(*opening, "--json").json["content"] == "swap"
+
+
+def test_open_takes_a_key_with_equal_halves(opening):
+    write(IMAGE, NOISE)
+    write(Path("b.xml"), backup(KEY[:32] * 2, units=512))
+    assert command(*opening).code == 0
+
+
+def test_open_warns_of_noise(opening):
+    volume(data=NOISE)
+    for outcome in (
+        at_terminal(opening, {}),
+        at_terminal([*opening, "--read-write", "--force"], {}),
+        command(*opening, "--read-write"),
+    ):
+        assert outcome.code == 0 and "blkid recognises nothing" in outcome.err
+
+
+@pytest.mark.parametrize(("answer", "code"), [(b"", 2), (b"n", 2), (b" Yes ", 0)])
+def test_open_asks_before_it_allows_writes_to_noise(opening, answer, code):
+    volume(data=NOISE)
+    outcome = at_terminal([*opening, "--read-write"], {"[y/N]": answer})
+    assert (outcome.code, os.path.exists("mapped")) == (code, not code)
+
+
+def test_open_finds_a_signature_at_the_end_of_a_large_volume(opening):
+    size = 1 << 30
+    raid = (0xA92B4EFC).to_bytes(4, "little") + bytes(4) + (90).to_bytes(4, "little")
+    block = raid.ljust(32, b"\0") + (1024).to_bytes(4, "little")
+    os.truncate(write(IMAGE, b""), size)
+    at = size - (64 << 10)
+    overlay(at, xts_units(KEY, 5 + at // 512, 512, block.ljust(4096, b"\0")))
+    write(Path("b.xml"), backup(units=size // 512))
+    assert command(*opening, "--json").json["content"] == "linux_raid_member"
