@@ -37,7 +37,7 @@ def _svg(figure: Figure) -> str:
 
 
 def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    figure = Figure(figsize=(10, 3.8), constrained_layout=True)
     rows = [row for row in rows if row["aes_bits"] == aes_bits]
     for column, op in enumerate(OPS, 1):
         axes = figure.add_subplot(1, len(OPS), column)
@@ -56,7 +56,8 @@ def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
                     zorder=3 if xts else 2,
                 )
         axes.set_xscale("log", base=2)
-        axes.set_xticks(SIZES, [f"{n // 1024}K" if n >= 1024 else str(n) for n in SIZES])
+        axes.set_xticks(SIZES)
+        axes.set_xticklabels([f"{n // 1024}K" if n >= 1024 else str(n) for n in SIZES])
         axes.set_ylim(0, max(row["mb_s"] for row in rows) * 1.05 or 1)
         axes.set(title=f"AES-{aes_bits}, {op}", xlabel="bytes in a request", ylabel="MB/s")
         axes.grid(alpha=0.25)
@@ -65,19 +66,20 @@ def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
 
 
 def disks(rows: Sequence[DiskRow], workload: str) -> str:
-    figure = Figure(figsize=(10, 2.4), layout="constrained")
+    figure = Figure(figsize=(10, 2.4), constrained_layout=True)
     rows = [row for row in rows if row["workload"] == workload]
     for column, direction in enumerate(DIRECTIONS, 1):
         axes = figure.add_subplot(1, len(DIRECTIONS), column)
         shown = [row for row in rows if row["direction"] == direction]
-        bars = axes.barh(
+        axes.barh(
             [SETUPS[row["setup"]].label for row in shown],
             [row["mb_s"]["mean"] for row in shown],
             xerr=[row["mb_s"]["margin"] for row in shown],
             color=[BARS[SETUPS[row["setup"]].cipher] for row in shown],
             error_kw={"linewidth": 1, "capsize": 2},
         )
-        axes.bar_label(bars, fmt="%.0f", padding=3)
+        for place, speed in enumerate(row["mb_s"] for row in shown):
+            axes.text(speed["mean"] + speed["margin"], place, f" {speed['mean']:.0f}", va="center")
         longest = max(row["mb_s"]["mean"] + row["mb_s"]["margin"] for row in rows)
         axes.set_xlim(0, longest * 1.15 or 1)
         axes.invert_yaxis()

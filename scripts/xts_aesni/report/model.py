@@ -130,7 +130,7 @@ class Advice(TypedDict):
 
 
 class Figures(TypedDict):
-    """What was measured.  schema.py checks a file against these types."""
+    """What was measured.  schema.py evaluates these types, so Python 3.9 needs Optional here."""
 
     format: int
     date: str
