@@ -27,6 +27,9 @@ modprobe := $(DESTDIR)/usr/lib/modprobe.d/xts-aesni.conf
 image_hook := $(DESTDIR)/etc/kernel/postinst.d/dkms-xts-aesni
 headers_hook := $(DESTDIR)/etc/kernel/header_postinst.d/dkms-xts-aesni
 kernel_install_hook := $(DESTDIR)/usr/lib/kernel/install.d/41-xts-aesni.install
+way_back_hooks := $(DESTDIR)/etc/kernel/postinst.d/zz-xts-aesni \
+	$(DESTDIR)/etc/kernel/postrm.d/zz-xts-aesni \
+	$(DESTDIR)/usr/lib/kernel/install.d/95-xts-aesni.install
 initramfs_hook := $(DESTDIR)/usr/share/initramfs-tools/hooks/xts-aesni
 dracut := $(DESTDIR)/usr/lib/dracut/modules.d/90xts-aesni
 
@@ -56,11 +59,13 @@ files-dkms:
 	install -Dm644 -t $(driver)/src $(call sources,../src)
 	$(call fill,dkms.conf,$(driver)/dkms.conf,644,xts-aesni)
 	$(call fill,setup,$(lib)/setup,755)
-	install -Dm755 rebuild-initramfs $(lib)/rebuild-initramfs
+	install -Dm755 -t $(lib) rebuild-initramfs tpm-bindings way-back
+	install -Dm644 -t $(lib) images.sh make-image.sh
 	install -Dm644 modprobe.conf $(modprobe)
 	install -Dm755 kernel-hook $(image_hook)
 	install -Dm755 kernel-hook $(headers_hook)
 	install -Dm755 kernel-install-hook $(kernel_install_hook)
+	for hook in $(way_back_hooks); do install -Dm755 way-back-hook $$hook || exit; done
 	install -Dm755 initramfs-tools-hook $(initramfs_hook)
 	install -Dm755 dracut-module $(dracut)/module-setup.sh
 
@@ -80,6 +85,7 @@ files-tools:
 # Those of any version.  A folder with packaging/ in it is somebody's own checkout.
 remove-files:
 	rm -f $(image_hook) $(headers_hook) $(kernel_install_hook) $(initramfs_hook)
+	rm -f $(way_back_hooks)
 	rm -f $(modprobe) $(launcher) $(man) $(bash_completion) $(zsh_completion)
 	rm -rf $(dracut) $(lib) $(share)
 	for dir in $(DESTDIR)/usr/src/xts-aesni-[0-9]* $(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*; do \
@@ -109,9 +115,7 @@ install: may-change has-programs
 	$(lib)/setup add xts-aesni
 
 uninstall: may-change
-	./setup release
+	./setup uninstall
 	./setup remove xts-aesni-bench
-	./setup remove xts-aesni
 	$(MAKE) -s remove-files
-	./rebuild-initramfs
 endif

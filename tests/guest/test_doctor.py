@@ -92,7 +92,7 @@ def test_signatures_where_they_are_enforced(monkeypatch):
     signature.SIG_ENFORCE.write_text("1")
     finding = only(signature.check([os.uname().release]), "signature")
     assert finding.result == "problem" and "has none" in finding.detail
-    assert "mokutil --import" in finding.remedy
+    assert "setup add xts-aesni" in finding.remedy
 
     # Debian's key is built in, so its modules stand in for one whose key is enrolled.
     monkeypatch.setattr(kernels, "MODULE", "dm_crypt")

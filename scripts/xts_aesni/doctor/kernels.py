@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Whether each installed kernel has the module, and an initramfs that holds it."""
+"""Whether each installed kernel has the module, and images that hold it."""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from .. import system
@@ -12,13 +11,11 @@ from ..kernel.drivers import MODULE
 from . import Check, Result
 
 MODULES = Path("/lib/modules")
-BOOT = Path("/boot")
 LOGS = Path("/var/log/xts-aesni")
 SETUP = Path("/usr/lib/xts-aesni/setup")
 REBUILD = SETUP.with_name("rebuild-initramfs")
 
-IMAGES = ("initrd.img-{}", "initramfs-{}.img", "initrd-{}")
-LISTERS = ("lsinitramfs", "lsinitrd", "lsinitcpio")
+OLDEST = (5, 10)
 INSTALL = "install the package xts-aesni-dkms, or run `sudo make install` in a clone"
 
 
@@ -48,15 +45,24 @@ def check(releases: list[str]) -> Iterator[Check]:
 
     for release in releases:
         module = modinfo(release, "filename")
-        if module and re.search(rf", {re.escape(release)}, \S+: installed", status):
-            yield Check("dkms", release, Result.OK, "the module is installed")
-            yield _initramfs(release, Path(module))
-        else:
+        if not module or not re.search(rf", {re.escape(release)}, \S+: installed", status):
             yield Check("dkms", release, Result.PROBLEM, *_why_missing(release))
+        elif system.run(str(SETUP), "stale", release, check=False).returncode == 0:
+            detail = "the module was built for another kernel of this name"
+            remedy = f"with the headers that match the kernel, run: sudo {SETUP} kernel {release}"
+            yield Check("dkms", release, Result.PROBLEM, detail, remedy)
+        else:
+            yield Check("dkms", release, Result.OK, "the module is installed")
+            yield from _images(release)
 
 
 def _why_missing(release: str) -> tuple[str, str]:
     log = LOGS / f"xts-aesni-{release}.log"
+    if tuple(map(int, re.findall(r"\d+", release)[:2])) < OLDEST:
+        return (
+            "the driver needs Linux {}.{} or later".format(*OLDEST),
+            "install a newer kernel, and remove this one when you no longer need it",
+        )
     if not (MODULES / release / "build/Makefile").exists():
         return (
             "the kernel's headers are missing, so it has no module",
@@ -70,32 +76,13 @@ def _why_missing(release: str) -> tuple[str, str]:
     return "the module is not installed", f"sudo {SETUP} add xts-aesni"
 
 
-def _initramfs(release: str, module: Path) -> Check:
-    def verdict(result: Result, detail: str, remedy: str | None = None) -> Check:
-        return Check("initramfs", release, result, detail, remedy)
-
-    by_hand = f"check that the image which this kernel boots from holds {MODULE}.ko"
-    rebuild = f"sudo {REBUILD} {release}"
-    names = [name.format(release) for name in IMAGES]
-    if pkgbase := next((MODULES / release).glob("pkgbase"), None):
-        names.append(f"initramfs-{pkgbase.read_text().strip()}.img")  # Arch's name
-    image = next((BOOT / name for name in names if (BOOT / name).exists()), None)
-    if image is None:
-        return verdict(Result.UNKNOWN, f"{BOOT} has no initramfs for this kernel", by_hand)
-
-    listing = _list(image)
-    if listing is None:
-        return verdict(Result.UNKNOWN, f"none of {', '.join(LISTERS)} can read {image}", by_hand)
-    if f"/{MODULE}.ko" not in listing:
-        return verdict(Result.PROBLEM, f"{image} lacks the module", rebuild)
-    # FAT, a common /boot, rounds times down to two seconds.
-    if image.stat().st_mtime + 2 < module.stat().st_mtime:
-        return verdict(Result.PROBLEM, f"{image} is older than the module", rebuild)
-    return verdict(Result.OK, f"{image} holds the module")
-
-
-def _list(image: Path) -> str | None:
-    for lister in LISTERS:
-        with suppress(Error):
-            return system.run(lister, str(image)).stdout
-    return None
+def _images(release: str) -> Iterator[Check]:
+    """Ask the script that would do the rebuilding, so that findings and remedies agree."""
+    try:
+        lines = system.run(str(REBUILD), "--check", release).stdout.splitlines()
+    except Error as error:
+        yield Check("initramfs", release, Result.UNKNOWN, str(error), INSTALL)
+        return
+    for line in lines:
+        _, result, detail, remedy = line.split("\t")
+        yield Check("initramfs", release, Result(result), detail, remedy or None)

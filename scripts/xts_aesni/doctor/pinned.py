@@ -4,13 +4,12 @@
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from .. import system, volumes
 from ..errors import Error
-from . import Check, Result, read
+from ..luks import crypttab
+from . import Check, Result
 
-CRYPTTAB = Path("/etc/crypttab")
 PORTABLE = "aes-xts-plain64"
 
 
@@ -35,18 +34,16 @@ def _finding(subject: str, where: str, cipher: str, remedy: str) -> Check:
 
 def _options(wanted: str) -> Iterator[tuple[str, str]]:
     """Each volume in crypttab that has the option, and the option's value."""
-    for line in read(CRYPTTAB).splitlines():
-        fields = line.split()
-        if len(fields) >= 4 and not fields[0].startswith("#"):
-            for value in re.findall(rf"(?:^|,){wanted}=([^,]+)", fields[3]):
-                yield fields[0], value
+    for entry in crypttab.read():
+        if value := entry.options.get(wanted):
+            yield entry.name, value
 
 
 def _crypttab() -> Iterator[Check]:
     for name, cipher in _options("cipher"):
         if names_driver(cipher):
             remedy = f"write cipher=aes-xts-{cipher.rpartition('-')[2]}, which reads the same data"
-            yield _finding(name, str(CRYPTTAB), cipher, remedy)
+            yield _finding(name, str(crypttab.PATH), cipher, remedy)
 
 
 def _headers() -> Iterator[Check]:

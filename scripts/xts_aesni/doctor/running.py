@@ -12,6 +12,7 @@ from . import Check, Result, read
 FIPS = Path("/proc/sys/crypto/fips_enabled")
 CPUINFO = Path("/proc/cpuinfo")
 CMDLINE = Path("/proc/cmdline")
+EFIVARS = Path("/sys/firmware/efi/efivars")
 
 
 def check() -> Iterator[Check]:
@@ -59,6 +60,10 @@ def _why_not_loaded() -> tuple[str, str]:
         name, _, value = word.replace("-", "_").partition("=")
         if name in ("module_blacklist", "modprobe.blacklist") and MODULE in value.split(","):
             return f"the kernel was booted with {word}", "boot without it"
+    for variable in EFIVARS.glob("Loader*"):
+        if variable.name.startswith(("LoaderEntrySelected-", "LoaderImageIdentifier-")):
+            if f"without-{MODULE}" in read(variable).replace("\0", ""):
+                return f"this boot's entry is the one without {MODULE}", "boot the usual entry"
     return (
         "the driver is not loaded",
         f"run `sudo modprobe {MODULE}`; if that fails, `sudo dmesg` gives the reason",

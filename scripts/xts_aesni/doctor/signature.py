@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from .. import system
 from ..kernel.drivers import MODULE
 from . import Check, Result, kernels, read
 
@@ -14,11 +15,12 @@ SIG_ENFORCE = Path("/sys/module/module/parameters/sig_enforce")
 TAINT = Path("/sys/module", MODULE, "taint")
 KEYS = Path("/proc/keys")
 
-ENROL = (
-    "run `sudo mokutil --import /var/lib/dkms/mok.pub` (on Ubuntu, "
-    "/var/lib/shim-signed/mok/MOK.der), reboot, and choose Enroll MOK"
-)
-SIGN = f"install openssl, run `sudo {kernels.SETUP} add xts-aesni`, then {ENROL}"
+
+def _enrol() -> str:
+    """What the install says: it knows DKMS's key, and which volumes a new key would lock."""
+    if not kernels.SETUP.exists():
+        return kernels.INSTALL
+    return system.run(str(kernels.SETUP), "enrol").stdout.strip()
 
 
 def check(releases: list[str]) -> Iterator[Check]:
@@ -35,16 +37,17 @@ def check(releases: list[str]) -> Iterator[Check]:
         if signer is None:
             continue  # the dkms check has said so
         if not signer:
-            verdict = Result.PROBLEM, f"{demand}, and the module has none", SIGN
+            remedy = f"with openssl installed, run: sudo {kernels.SETUP} add xts-aesni"
+            verdict = Result.PROBLEM, f"{demand}, and the module has none", remedy
         elif f" {signer}: " not in read(KEYS):
-            verdict = Result.PROBLEM, f"{demand}, and the key '{signer}' is not enrolled", ENROL
+            verdict = Result.PROBLEM, f"{demand}, and the key '{signer}' is not enrolled", _enrol()
         elif _accepted(release):
             yield Check("signature", release, Result.OK, f"the kernel trusts '{signer}'")
             continue
         else:
             # DKMS gives every key the same name, so this one may be from an earlier install.
             detail = f"a key named '{signer}' is enrolled, but may not be the module's"
-            remedy = f"run `sudo modprobe {MODULE}`; if the key is rejected, {ENROL}"
+            remedy = f"run `sudo modprobe {MODULE}`; if the key is rejected, {_enrol()}"
             verdict = Result.UNKNOWN, detail, remedy
         yield Check("signature", release, *verdict)
 

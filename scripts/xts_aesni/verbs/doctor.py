@@ -3,8 +3,8 @@
 
 It changes nothing, and gives a remedy with each finding.  The checks:
 
-  dkms       each installed kernel has the module
-  initramfs  each kernel's initramfs holds it, and is not older than it
+  dkms       each installed kernel has the module, built for that very kernel
+  initramfs  each initramfs and unified kernel image holds it, and is not older
   signature  Secure Boot or lockdown will let it load
   fips       FIPS mode, in which it does not load, is off
   loaded     the running kernel has loaded it

@@ -8,6 +8,7 @@ import pytest
 from xts_aesni import system
 from xts_aesni.doctor import Check, Result, kernels, pinned, running, signature
 from xts_aesni.kernel import drivers
+from xts_aesni.luks import crypttab
 from xts_aesni.verbs import doctor
 
 
@@ -42,8 +43,8 @@ def test_which_ciphers_name_a_driver(cipher, tied):
 
 def test_crypttab(files):
     files(
-        pinned,
-        CRYPTTAB="# old /dev/a none cipher=capi:xts_aesni_sse-plain64\r\n\r\n"
+        crypttab,
+        PATH="# old /dev/a none cipher=capi:xts_aesni_sse-plain64\r\n\r\n"
         "root UUID=1 none luks\r\nshort /dev/b\r\n"
         "  swap\t/dev/c  /dev/urandom swap,cipher=capi:xts_aesni_avx-plain64,size=512\r\n",
     )
@@ -83,6 +84,20 @@ def test_why_the_driver_is_not_loaded(files, monkeypatch, fips, flags, cmdline, 
     monkeypatch.setattr(drivers, "registered", list)
     *_, finding = running.check()
     assert finding.result == "problem" and words in finding.detail and finding.remedy
+
+
+def test_a_boot_by_the_way_back_is_named(files, monkeypatch, tmp_path):
+    files(running, FIPS="0", CPUINFO="flags : aes", CMDLINE="")
+    (tmp_path / "LoaderEntrySelected-4a").write_text("0-without-xts_aesni-1.conf", "utf-16-le")
+    monkeypatch.setattr(running, "EFIVARS", tmp_path)
+    monkeypatch.setattr(drivers, "registered", list)
+    *_, finding = running.check()
+    assert finding.remedy == "boot the usual entry"
+
+
+def test_a_kernel_that_is_too_old_is_not_sent_for_headers():
+    assert "5.10 or later" in kernels._why_missing("5.4.0-200-generic")[0]
+    assert "headers" in kernels._why_missing("5.10.0-none")[0]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_uninstall_spares_a_checkout_in_usr_src(staged):
     assert list((staged / "usr/src").glob("*/*")) == [checkout]
 
 
-@pytest.mark.parametrize("hook", ["kernel-hook", "kernel-install-hook"])
+@pytest.mark.parametrize("hook", ["kernel-hook", "kernel-install-hook", "way-back-hook"])
 def test_hook_succeeds_silently_when_setup_is_gone(hook):
     assert not os.path.exists("/usr/lib/xts-aesni/setup")
     assert run(f"packaging/{hook}", "add", "6.1.0") == ""
