@@ -11,12 +11,20 @@ apt_get() {
 	inside apt-get -qy -o APT::Install-Recommends=false -o Dpkg::Use-Pty=0 "$@"
 }
 
+# The less it includes, the sooner the guest is up.
+use_dracut() {
+	echo 'omit_dracutmodules+=" hwdb kernel-modules-extra lunmask nvdimm overlay-root' \
+		'qemu resume shutdown systemd-battery-check systemd-pcrphase terminfo virtfs virtiofs "' \
+		>"$root/etc/dracut.conf.d/small.conf"
+	step apt_get install dracut
+}
+
 # install_packages [dkms]: both, or that one alone.
 install_packages() {
 	[ -d "$work/files/deb" ] ||
 		step "$top/scripts/toolbox" deb packaging/build-debs "/cache/roots/${work##*/}/files/deb"
 	# shellcheck disable=SC2046
-	check "the packages install" apt_get install \
+	check "the packages install" logged apt_get install \
 		$(cd "$work/files" && printf '/mnt/%s\n' deb/xts-aesni-"${1-}"*.deb)
 }
 
@@ -42,7 +50,8 @@ refuses() {
 }
 
 fails() {
-	! "$@"
+	"$@"
+	[ $? = 1 ]
 }
 
 # initramfs_count RELEASE PATTERN COUNT: that many files match, in an image that can open a volume.
@@ -54,8 +63,35 @@ initramfs_count() {
 		[ "$(grep -c "$2" <<<"$listing")" = "$3" ]
 }
 
+# says TEXT...: the last command that `logged` ran has printed each.
+says() {
+	local text
+
+	for text; do
+		grep -F -- "$text" "$work/output" || return
+	done
+}
+
+logged() {
+	"$@" 2>&1 | tee "$work/output"
+}
+
+purge_packages() {
+	check "the packages purge" logged apt_get purge xts-aesni-dkms
+	check "nothing is left" nothing_is_left
+}
+
+# Name it in $new.
+upgrade_kernel() {
+	check "a new kernel installs" apt_get install "$(second image)" "$(second headers)"
+	new=$(second image | cut -d- -f3-)
+}
+
 nothing_is_left() {
-	! find "$root" -xdev -path "$root/srv" -prune -o -iname '*xts[-_]aesni*' -print | grep .
+	local found
+
+	found=$(find "$root" -xdev -path "$root/srv" -prune -o -iname '*xts[-_]aesni*' -print) &&
+		! grep . <<<"$found"
 }
 
 others_hooks_are_unaltered() {
@@ -67,13 +103,8 @@ others_hooks_are_unaltered() {
 
 # doctor_says TEXT...
 doctor_says() {
-	local output text
-
-	output=$(inside xts-aesni doctor)
-	echo "$output"
-	for text; do
-		[[ $output = *"$text"* ]] || return
-	done
+	logged inside xts-aesni doctor
+	says "$@"
 }
 
 # break_source NAME
@@ -93,10 +124,8 @@ second() {
 # With the driver's source uncompilable, add a second kernel, and name it in $new.
 broken_build() {
 	step break_source xts-aesni
-	check "a kernel installs, though the driver does not compile" \
-		apt_get install "$(second image)" "$(second headers)"
-	new=$(second image | cut -d- -f3-)
-	check "it has an initramfs" initramfs_count "$new" xts_aesni.ko 0
+	upgrade_kernel
+	check "it has an initramfs, though the driver does not compile" initramfs_count "$new" xts_aesni.ko 0
 	check "the compiler's error is logged" \
 		grep 'planted by the test' "$root/var/log/xts-aesni/xts-aesni-$new.log"
 	check "the first kernel keeps the driver" initramfs_count "$linux" xts_aesni.ko 1

@@ -6,7 +6,7 @@
 
 scenario() {
 	fresh bookworm
-	step apt_get install dracut
+	use_dracut
 	install_from_git
 	check "doctor reads dracut's image" doctor_says "$linux holds the module"
 	make_disk

@@ -4,15 +4,20 @@
 # Debian 13, dracut: the root opens with no aesni_intel, and a full /boot keeps
 # its initramfs.
 
+priority_is_the_one_set() {
+	grep -x 4002 /sys/module/xts_aesni/parameters/priority
+}
+
 scenario() {
 	local image
 
 	fresh trixie
-	step apt_get install dracut
+	use_dracut
 	install_packages dkms
+	echo options xts_aesni priority=4002 >"$root/etc/modprobe.d/xts_aesni.conf"
 	check "the package can be upgraded" inside sh -c 'dpkg -i /mnt/deb/xts-aesni-dkms_*.deb'
 	make_disk
-	boot "$linux" max $NO_AESNI_INTEL root_is_on_ours aesni_intel_is_absent
+	boot "$linux" max "$NO_AESNI_INTEL" root_is_on_ours aesni_intel_is_absent priority_is_the_one_set
 
 	image=$root/boot/initrd.img-$linux
 	cp "$image" "$work/image"

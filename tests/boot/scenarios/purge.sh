@@ -17,8 +17,7 @@ scenario() {
 	check "make install refuses to overwrite the packages" refuses install
 	check "make uninstall refuses to remove them" refuses uninstall
 
-	check "the packages purge" apt_get purge xts-aesni-dkms
-	check "nothing is left" nothing_is_left
+	purge_packages
 	check "nothing is left in the initramfs" initramfs_count "$linux" xts.aesni 0
-	boot "$linux" max $NO_SYSTEMD root_is_on_stock data_is_whole
+	boot "$linux" max "$NO_SYSTEMD" root_is_on_stock data_is_whole
 }
