@@ -45,6 +45,7 @@
 #define ROUND_KEY	V8
 #define FIRST_KEY	V9
 #define TMP		V10
+#define ZERO		V11	/* once no more tweaks are needed */
 #define TWEAK		V12	/* a lone tweak, such as the first */
 #define CARRIES		V13	/* see _carries */
 
@@ -64,6 +65,10 @@
 	.else
 	_zmm_\step	\args
 	.endif
+.endm
+
+.macro _next_tweaks round
+	_tweaks		next, \round
 .endm
 
 .section .rodata
@@ -145,14 +150,12 @@
 	.if \n <= 8 && (VL * (\n - 1)) % 64 == 0
 	prefetcht0	VL*(\n-1)(AHEAD)
 	.endif
-	.ifnb \beside
-	_tweaks		\beside, \n
-	.endif
+	\beside		\n
 .endm
 
 /*
  * Do the batch whose entries are in V0 to V7 and in TABLE, or whose tweaks are in
- * registers of their own.  The step \beside, if any, runs after each round.
+ * registers of their own.  The macro \beside runs after each round.
  */
 .macro _crypt_batch insn, beside
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
@@ -316,18 +319,47 @@
 	_find_last_key
 .endm
 
-/* Wipe the registers and the frame, and return. */
+.macro _make_zero
+	.if VL < 64
+	_wipe		ZERO
+	.endif
+.endm
+
+/*
+ * The share of the frame that the last batch wipes after round \round.  It needs
+ * only TABLE, and stores at its end would delay the caller's next atomic.
+ */
+.macro _wipe_early round
+	.if VL < 64 && \round <= 8
+	_mov		ZERO, VL*(\round-1)(NEXT_TABLE)
+	.elseif VL < 64 && \round == 9
+	_mov		ZERO, (%rsp)
+	.if VL == 32
+	_mov		ZERO, -VL(TABLE)
+	_mov		ZERO, -VL(NEXT_TABLE)
+	.endif
+	.endif
+.endm
+
+/* Wipe \bytes at \base, if there is a frame. */
+.macro _wipe_frame base, bytes
+	.if VL < 64
+	.set AT, 0
+	.rept \bytes / VL
+	_mov		ZERO, AT(\base)
+	.set AT, AT + VL
+	.endr
+	.endif
+.endm
+
+/* Wipe the registers, and return. */
 .macro _leave
-	_wipe		V0, V1, V2, V3, V4, V5, V6, V7, V8, V9, V10, V11, V12, V13, V14, V15
-	.if VL == 64
+	_wipe		V0, V1, V2, V3, V4, V5, V6, V7, ROUND_KEY, FIRST_KEY, TMP, TWEAK, CARRIES
+	.if VL == 32
+	_wipe		NEWEST2, NEWEST3
+	.elseif VL == 64
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
 	_xor		T\i, T\i
-	.endr
-	.else
-	.set AT, 0
-	.rept FRAME / VL
-	_mov		V0, AT(%rsp)
-	.set AT, AT + VL
 	.endr
 	.endif
 	.if VL == 16
@@ -370,7 +402,7 @@
 	.endif
 	_tweaks		loop_setup
 .Lbatch\@:
-	_crypt_batch	\insn, next
+	_crypt_batch	\insn, _next_tweaks
 	_advance
 	sub		$BATCH, LEN
 	ja		.Lbatch\@
@@ -378,16 +410,19 @@
 
 	/* No more tweaks are needed. */
 .Llast_batch\@:
-	_crypt_batch	\insn
+	_make_zero
+	_crypt_batch	\insn, _wipe_early
 	testb		$XTS_CONTINUE, FLAGS
 	jnz		.Lcontinue_batch\@
+.Lwipe_table\@:
+	_wipe_frame	TABLE, BATCH
 .Lleave\@:
 	_leave
 
 	.if VL == 32
 	/* 512 bytes are too few to repay the main loop's setup. */
 .Ltwo_batches\@:
-	_crypt_batch	\insn, second
+	_crypt_batch	\insn, _ymm_second
 	_advance
 	jmp		.Llast_batch\@
 	.endif
@@ -409,7 +444,7 @@
 	_carries
 	_double
 	_mov		TWEAK, (TWEAK_AT)
-	jmp		.Lleave\@
+	jmp		.Lwipe_table\@
 
 	/* Stealing needs the last whole block, so hold it back. */
 .Lhold_back\@:
@@ -429,14 +464,16 @@
 	_width		16
 	_crypt_singly	\insn
 	test		LEN, LEN
-	jnz		.Lsteal\@
+	jz		.Lcontinue_block\@
+	_steal		\insn, \steal_order
+.Lcontinue_block\@:
 	testb		$XTS_CONTINUE, FLAGS
-	jz		.Lleave\@
+	jz		.Lwipe_all\@
 	_xor		FIRST_KEY, V0
 	_mov		V0, (TWEAK_AT)
-	jmp		.Lleave\@
-.Lsteal\@:
-	_steal		\insn, \steal_order
+.Lwipe_all\@:
+	_make_zero
+	_wipe_frame	%rsp, FRAME
 	jmp		.Lleave\@
 .endm
 

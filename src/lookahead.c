@@ -27,6 +27,9 @@ bool xts_lookahead_on __read_mostly = true;
 module_param_named(lookahead, xts_lookahead_on, bool, 0644);
 MODULE_PARM_DESC(lookahead, "Prefetch the next page of a bio or scatterlist (default Y)");
 
+/* How many entries touch_entries() takes at once.  8 and 32 measure alike. */
+#define TOUCHED	16
+
 /* Next pages found, and requests like dm-crypt's that did not check out */
 DEFINE_XTS_COUNTER(lookahead_found);
 DEFINE_XTS_COUNTER(lookahead_missed);
@@ -46,7 +49,7 @@ static bool in_kernel(const void *address)
 	return (unsigned long)address >= PAGE_OFFSET && (unsigned long)address < VMALLOC_END;
 }
 
-/* copy_from_kernel_nofault(), but inline: calls would cost a tenth of a warm page. */
+/* copy_from_kernel_nofault(), but inline: a page takes several of these. */
 static __always_inline bool peek(void *dst, const void *src, size_t size)
 {
 	for (; size >= sizeof(u64); dst += sizeof(u64), src += sizeof(u64), size -= sizeof(u64))
@@ -67,25 +70,33 @@ static bool within(struct bvec_iter at, struct bvec_iter whole)
 	       at.bi_sector - whole.bi_sector == (whole.bi_size - at.bi_size) >> SECTOR_SHIFT;
 }
 
-/* Get the bio's vector, and where dm-crypt stands in it. */
-static bool find_place(const struct skcipher_request *req, const struct bio_vec **vector,
-		       struct bvec_iter *at)
+/**
+ * struct place - where dm-crypt stands in its bio
+ * @vector: the bio's entries
+ * @whole: an iterator at the bio's start
+ * @at: one at this request's sector
+ */
+struct place {
+	const struct bio_vec *vector;
+	struct bvec_iter whole, at;
+};
+
+static bool find_place(const struct skcipher_request *req, struct place *place)
 {
 	const void *data = req->base.data, *context;
 	const struct bio *const *bio_in, *bio;
-	struct bvec_iter whole;
 
 	if (!in_kernel(req) || !near(req, data) || !PEEK(context, data) || !near(context, req))
 		return false;
 
 	bio_in = context + sizeof(struct completion);
-	if (!PEEK(bio, bio_in) || !near(data, bio) || !PEEK(whole, &bio->bi_iter))
+	if (!PEEK(bio, bio_in) || !near(data, bio) || !PEEK(place->whole, &bio->bi_iter))
 		return false;
 
 	/* In older kernels a second bio's address comes between. */
 	for (int skip = 1; skip <= 2; skip++)
-		if (PEEK(*at, bio_in + skip) && within(*at, whole))
-			return PEEK(*vector, &bio->bi_io_vec);
+		if (PEEK(place->at, bio_in + skip) && within(place->at, place->whole))
+			return PEEK(place->vector, &bio->bi_io_vec);
 	return false;
 }
 
@@ -98,27 +109,46 @@ static unsigned long distance_from(struct scatterlist *sg, const struct page *pa
 	return pages * PAGE_SIZE + offset - sg->offset;
 }
 
+/*
+ * A prefetch that misses the TLB stalls the CPU for a walk of the page tables,
+ * which in a virtual machine adds a sixth to a cold page's time.  But several
+ * walks can run at once.  So start those of the entries after @entry together,
+ * as far as the @left bytes that the bio has there.
+ */
+static void touch_entries(struct scatterlist *sg, const struct bio_vec *entry, unsigned int left)
+{
+	struct bio_vec next;
+
+	for (int i = 1; i <= TOUCHED && left && PEEK(next, entry + i); i++) {
+		__builtin_prefetch(sg_virt(sg) + distance_from(sg, next.bv_page, next.bv_offset));
+		left -= min(left, next.bv_len);
+	}
+}
+
 /* Set @distance to the next page's, or leave it if this page is the last. */
 static bool find_next_page(const struct skcipher_request *req, unsigned long *distance)
 {
 	unsigned int rest = PAGE_SIZE - offset_in_page(req->src->offset);
 	const struct bio_vec *entry;
-	struct bvec_iter at;
+	struct place place;
 	struct bio_vec here;
+	bool touch;
 
-	if (!find_place(req, &entry, &at))
+	if (!find_place(req, &place))
 		return false;
-	if (at.bi_size <= rest)
+	if (place.at.bi_size <= rest)
 		return true;
 
-	entry += at.bi_idx;
-	at.bi_idx = 0;
+	entry = place.vector + place.at.bi_idx;
 	if (!in_kernel(entry) || !PEEK(here, entry))
 		return false;
-
-	here = mp_bvec_iter_bvec(&here, at);
+	touch = (place.at.bi_idx - place.whole.bi_idx) % TOUCHED == 0;
+	place.at.bi_idx = 0;
+	here = mp_bvec_iter_bvec(&here, place.at);
 	if (distance_from(req->src, here.bv_page, here.bv_offset) || here.bv_len < req->cryptlen)
 		return false;
+	if (touch && here.bv_len <= rest)
+		touch_entries(req->src, entry, place.at.bi_size - here.bv_len);
 
 	/* The bio goes on, in this entry or else in the next. */
 	if (here.bv_len > rest)

@@ -35,7 +35,7 @@ static __always_inline unsigned long xts_look_ahead(struct xts_lookahead *memory
 						    unsigned long src)
 {
 	/* dm-crypt's callback data is a pointer and then this scatterlist. */
-	if ((void *)req->src != req->base.data + sizeof(void *))
+	if (unlikely((void *)req->src != req->base.data + sizeof(void *)))
 		return src + XTS_NEAR_AHEAD;
 
 	if (src != memory->next_src || PAGE_ALIGNED(src))

@@ -52,19 +52,16 @@ static __always_inline bool xts_slot_take(struct xts_slot *slot, const struct xt
 static __always_inline u8 *xts_slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make,
 					  const struct xts_aesni_key *key, const u8 *iv)
 {
-	u64 low, high, n;
-	u32 step;
+	/* x86 loads at any alignment, and is little-endian like a plain64 IV. */
+	u64 low = ((const u64 *)iv)[0], high = ((const u64 *)iv)[1];
+	u32 step = low - slot->last;
 
-	/* x86 is little-endian, like the sector number in a plain64 IV. */
-	memcpy(&low, iv, 8);
-	memcpy(&high, iv + 8, 8);
-	step = low - slot->last;
 	slot->last = low;
-
-	if (READ_ONCE(slot->owner) == key) {
+	if (likely(READ_ONCE(slot->owner) == key)) {
 		/* Rotating makes any difference below the step a large number. */
-		n = ror64(low ^ slot->iv[0], slot->shift);
-		if (n < XTS_TWEAKS && high == slot->iv[1])
+		u64 n = ror64(low ^ slot->iv[0], slot->shift);
+
+		if (likely(n < XTS_TWEAKS && high == slot->iv[1]))
 			return slot->tweaks[n];
 	}
 
