@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Why a mutant may pass the proof.  Each rule's docstring is the reason that `mutate` prints."""
 
-from decode import Immediate, Memory, Register, Target, Vector
+import re
+
+from decode import Immediate, Register, Target, Vector
 from machine import RSP
 
 
@@ -28,15 +30,8 @@ def _frame(function, mutant):
             return number == RSP and mutant.change == "deleted"
 
 
-def _another_zero(function, mutant):
-    """the stack is wiped from another register that is zero"""
-    match mutant.original.operands:
-        case Memory(base=base), _:
-            return base == RSP and mutant.change == 1
-
-
-def _vectors(insn):
-    return [operand.number for operand in insn.operands if type(operand) is Vector]
+def _vectors(insn, first=None):
+    return [operand.number for operand in insn.operands[:first] if type(operand) is Vector]
 
 
 def _wipes(insn):
@@ -44,10 +39,10 @@ def _wipes(insn):
 
 
 def _unused_register(function, mutant):
-    """every path wipes all 16 registers, and this one never uses that one"""
+    """the frame is wiped from a register that holds no secret, zeroed or not"""
     users = [insn for insn in function.instructions if not _wipes(insn)]
-    used = {number for insn in users for number in _vectors(insn)}
-    return _wipes(mutant.original) and _vectors(mutant.original)[0] not in used
+    written = {insn.operands[0].number for insn in users if _vectors(insn, 1)}
+    return _wipes(mutant.original) and _vectors(mutant.original)[0] not in written
 
 
 def _last_doubling(function, mutant):
@@ -65,18 +60,17 @@ def _neighbours(function, mutant, start, stop):
     return function.instructions[max(at + start, 0) : at + stop]
 
 
-def _empty_remainder(function, mutant):
-    """the code for a remainder also copes with none, only slower"""
-    if (mutant.original.mnemonic, mutant.altered.mnemonic) != ("jne", "jmp"):
-        return False
-    return _neighbours(function, mutant, -1, 0)[0].text.startswith("add ecx,")
-
-
-def _block_by_block(function, mutant):
-    """what the loop over 64-byte vectors leaves, the loop over blocks does"""
-    return steers(mutant.original) and any(
-        insn.text == "cmp ecx,0x40" for insn in _neighbours(function, mutant, -1, 1)
+def _short_cut(function, mutant):
+    """the main loop also copes with the last batch or two, only slower"""
+    return mutant.original.mnemonic in ("cmp", "je", "ja") and any(
+        re.fullmatch(r"(sub|cmp) ecx,0x(80|100|200)", insn.text)
+        for insn in _neighbours(function, mutant, -2, 1)
     )
+
+
+def _same_either_way(function, mutant):
+    """vperm2i128 takes nothing from that operand, or POLYS compares as zero does"""
+    return (mutant.original.mnemonic, mutant.change) in [("vperm2i128", 2), ("vpcmpgtb", 1)]
 
 
 def _earlier_blend(function, mutant):
@@ -99,11 +93,10 @@ RULES = [
     _landing_pad,
     _upper_halves,
     _frame,
-    _another_zero,
     _unused_register,
     _last_doubling,
-    _empty_remainder,
-    _block_by_block,
+    _short_cut,
+    _same_either_way,
     _earlier_blend,
     _dropped_bytes,
 ]
