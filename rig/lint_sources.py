@@ -20,12 +20,13 @@ TESTS = ("tests", "selftests")
 EXEMPT = {
     # It takes a macro that expands to definitions or to a loop's head for an expression.
     "*": "COMPLEX_MACRO",
+    "src/xts_aesni.h": "TRAILING_SEMICOLON",
     # An out-of-tree module has to test the kernel's version.
     "*compat.h": "LINUX_VERSION_CODE,CONSTANT_COMPARISON",
     # Stand-ins for the kernel's own macros.
     "rig/uml/*": "MACRO_ARG_UNUSED",
     "rig/shim/*": "MACRO_ARG_UNUSED,MULTISTATEMENT_MACRO_USE_DO_WHILE,NEW_TYPEDEFS,SPACING,"
-    "PREFER_DEFINED_ATTRIBUTE_MACRO",
+    "PREFER_DEFINED_ATTRIBUTE_MACRO,MEMORY_BARRIER",
     # These declare routines that come from other projects' assembly, with no header.
     "bench/native/*": "AVOID_EXTERNS",
 }

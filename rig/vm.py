@@ -17,15 +17,8 @@ from pathlib import Path
 from . import initramfs, kernels, modules
 from .common import SCRIPTS, TOP, enter_toolbox, launch
 from .machines import MACHINES, Guest
+from .paths import PATHS
 from .verdict import judge
-
-# Each path, and the flags in /proc/cpuinfo that it takes.
-PATHS = {
-    "sse": {"aes"},
-    "avx": {"aes", "avx"},
-    "vaes256": {"vaes", "avx2"},
-    "vaes512": {"vaes", "avx512f", "avx512bw", "avx512_vbmi2", "vpclmulqdq"},
-}
 
 
 def path_list(text: str) -> list[str]:

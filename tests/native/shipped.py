@@ -6,17 +6,12 @@ import mmap
 from functools import cache
 from pathlib import Path
 
+from rig import paths
+
 TOP = Path(__file__).resolve().parents[2]
 OUT = TOP / "build/native"
 
-# Each path, and the flags in /proc/cpuinfo that it takes.
-PATHS = {
-    "soft": set(),
-    "sse": {"aes", "ssse3"},
-    "avx": {"aes", "avx"},
-    "vaes256": {"vaes", "avx2"},
-    "vaes512": {"vaes", "avx512f", "avx512bw", "avx512_vbmi2", "vpclmulqdq"},
-}
+PATHS = {"soft": set(), **paths.PATHS}
 KEY_LENGTHS = (32, 48, 64)
 DIRECTIONS = ("encrypt", "decrypt")
 

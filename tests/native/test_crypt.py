@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Every path against OpenSSL.  Touching a guard page ends the run with a fault."""
 
+from collections import defaultdict
 from itertools import pairwise, product
 
 import pytest
@@ -8,7 +9,7 @@ import reference
 from shipped import CONTINUE, DIRECTIONS, FROM_IV, KEY_LENGTHS, Transform
 
 # Three batches of the path's main loop, then a block and every tail.
-LONGEST = {"soft": 160, "sse": 416, "avx": 416, "vaes256": 800, "vaes512": 1568}
+LONGEST = defaultdict(lambda: 1568, soft=160, sse=416, avx=416, vaes256=800)
 
 
 @pytest.mark.parametrize("length", [32, 64])

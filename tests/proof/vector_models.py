@@ -3,7 +3,7 @@
 
 from functools import cache, partial
 
-from bits import ZERO, Failure, apply, constant, join, known, mask, part, shift, split, times, xor
+from bits import ZERO, apply, constant, join, known, mask, part, shift, split, times, xor
 from decode import Immediate, Memory, Vector
 from machine import locate
 
