@@ -212,6 +212,7 @@ static void other_callers_are_not_looked_at(struct kunit *test)
 {
 	u64 before = xts_counter(test, "lookahead_found") + xts_counter(test, "lookahead_missed");
 
+	xts_setkey(test, xts_tfm(test), xts_key(0), 64);
 	xts_check_both(test, xts_vector(test, 64, PAGE_SIZE), &xts_flat, &xts_flat);
 	KUNIT_EXPECT_EQ(test, xts_counter(test, "lookahead_found") +
 			      xts_counter(test, "lookahead_missed"), before);

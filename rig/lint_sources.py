@@ -64,7 +64,7 @@ def checkpatch(files: Sequence[Path]) -> Iterator[Finding]:
     with tempfile.NamedTemporaryFile("w") as types:
         print(TYPES, file=types, flush=True)
         for path in files:
-            if path.suffix in (".c", ".h", ".S"):
+            if path.suffix in (".c", ".h", ".S", ".inc"):
                 exempt = [f"--ignore={EXEMPT[glob]}" for glob in EXEMPT if fnmatch(str(path), glob)]
                 yield str(path), _findings(*script, f"--typedefsfile={types.name}", *exempt, path)
 

@@ -134,7 +134,7 @@ static bool find_next_page(const struct skcipher_request *req, unsigned long *di
 	struct bio_vec here;
 	bool touch;
 
-	if (!find_place(req, &place))
+	if (!find_place(req, &place) || place.at.bi_size < req->cryptlen)
 		return false;
 	if (place.at.bi_size <= rest)
 		return true;
