@@ -3,6 +3,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from .common import CACHE, RIG, TOP, RigError, run
 
 # Each name's toolbox set.
 SETS = {
+    "5.10": "bullseye/linux",
     "6.1": "linux-6.1",
     "6.12": "linux-6.12",
     "6.12-rt": "linux-6.12-rt",
     "7.3": "linux-7.3",
+    "forky": "forky/linux",
     "kunit": "linux-source",
     "kunit-7.3": "linux-kunit-7.3",
     "uml": "linux-uml",
@@ -32,6 +35,8 @@ class Kernel:
     # What each module build needs: make's arguments, and more folders to build.
     arguments: tuple[str, ...] = ()
     folders: tuple[Path, ...] = ()
+    # The release of Debian, if it is not the toolbox's, whose tree has the kernel's compiler.
+    debian: str | None = None
 
 
 def find(name: str) -> Kernel:
@@ -44,6 +49,8 @@ def find(name: str) -> Kernel:
         kernel = _built(name, UML / "config", "linux", "7.3", "ARCH=um")
         arguments = ("ARCH=um", f"KCFLAGS=-include {UML}/x86.h")
         return replace(kernel, arguments=arguments, folders=(UML,))
+    if "/" in SETS[name]:
+        return _of_release(name, SETS[name].partition("/")[0])
     return _packaged(name)
 
 
@@ -61,6 +68,22 @@ def _built(name: str, config: Path, image: str, series: str, *arguments: str) ->
     return Kernel(name, release, build, build / image, build, packaged=False)
 
 
+def _of_release(name: str, release: str) -> Kernel:
+    """The kernel of a Debian release that has a tree of its own."""
+    tree = CACHE / "releases" / release
+    modules = _newest(name, tree.glob("usr/lib/modules/*"))
+    headers = tree / f"usr/src/linux-headers-{modules.name}"
+    image = tree / f"boot/vmlinuz-{modules.name}"
+    return Kernel(name, modules.name, headers, image, modules, packaged=True, debian=release)
+
+
+def _newest(name: str, found: Iterable[Path]) -> Path:
+    by_version = sorted(found, key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)])
+    if not by_version:
+        raise RigError(f"the toolbox has no Linux {name}: name the set {SETS[name]}")
+    return by_version[-1]
+
+
 def _packaged(name: str) -> Kernel:
     series, _, flavour = name.partition("-")
     # The backports move on, and "7.3" follows them.
@@ -70,9 +93,7 @@ def _packaged(name: str) -> Kernel:
         for path in Path("/usr/lib/modules").glob(releases)
         if ("-rt-" in path.name) == (flavour == "rt")
     ]
-    if not found:
-        raise RigError(f"the toolbox has no Linux {name}: name the set {SETS[name]}")
-    modules = max(found, key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)])
+    modules = _newest(name, found)
     if not modules.name.startswith(f"{series}."):
         print(f"note: Debian's backports now have {modules.name}, not {series}", file=sys.stderr)
     image = modules / "vmlinuz"

@@ -46,9 +46,15 @@ def mirror(tree: Path) -> float:
 
 def make(kernel: Kernel, folder: Path, *arguments: str) -> list[str]:
     """The command that has kbuild build folder's modules."""
+    within, headers = [], kernel.headers
+    if kernel.debian:
+        # Under any other name, kbuild takes the headers for the folder to build in.
+        headers = Path("/usr/src", headers.name)
+        within = [str(TOP / "scripts/in-release"), kernel.debian]
     # Debian's headers have no vmlinux to derive BTF from, and kbuild says so each time.
     return [
-        *("make", "-s", f"-j{os.cpu_count()}", "-C", str(kernel.headers), f"M={folder}"),
+        *within,
+        *("make", "-s", f"-j{os.cpu_count()}", "-C", str(headers), f"M={folder}"),
         "CONFIG_DEBUG_INFO_BTF_MODULES=",
         *kernel.arguments,
         *arguments,
