@@ -177,7 +177,7 @@ static bool cpu_has_sse(void)
 static bool cpu_has_avx(void)
 {
 	return cpu_has_sse() && boot_cpu_has(X86_FEATURE_AVX) &&
-	       cpu_has_xfeatures(XFEATURE_MASK_SSE | XFEATURE_MASK_YMM, NULL);
+	       xstate_enabled(XFEATURE_MASK_SSE | XFEATURE_MASK_YMM);
 }
 
 static bool cpu_has_vaes256(void)
@@ -190,7 +190,7 @@ static bool cpu_has_vaes512(void)
 	return cpu_has_vaes256() && boot_cpu_has(X86_FEATURE_AVX512F) &&
 	       boot_cpu_has(X86_FEATURE_AVX512BW) && boot_cpu_has(X86_FEATURE_AVX512_VBMI2) &&
 	       boot_cpu_has(X86_FEATURE_VPCLMULQDQ) &&
-	       cpu_has_xfeatures(XFEATURE_MASK_AVX512, NULL);
+	       xstate_enabled(XFEATURE_MASK_AVX512);
 }
 
 /**

@@ -21,9 +21,7 @@
  * Only the length, the flags and the key size steer branches and addresses.
  * "make prove" checks that, and the results, on the machine code.
  */
-#include <linux/cfi_types.h>
-#include <linux/linkage.h>
-
+#include "src/compat.h"
 #include "src/vector.inc"
 #include "src/xts_aesni.h"
 

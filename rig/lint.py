@@ -20,9 +20,11 @@ CHECKS: dict[str, tuple[Linter, str]] = {
     "shellcheck": (lint_sources.shellcheck, "lint"),
     "ruff": (lint_sources.ruff, "lint"),
     "mypy": (lint_sources.mypy, "lint"),
+    "5.10": (partial(lint_modules.with_gcc, "5.10"), "bullseye/linux"),
     "6.1": (partial(lint_modules.with_gcc, "6.1"), "lint,linux-6.1"),
     "6.12": (partial(lint_modules.with_gcc, "6.12"), "lint,linux-6.12"),
     "7.3": (partial(lint_modules.with_gcc, "7.3"), "lint,linux-7.3"),
+    "forky": (partial(lint_modules.with_gcc, "forky"), "forky/linux"),
     "kunit": (partial(lint_modules.with_gcc, "kunit"), "lint,linux-source,xtsvs"),
     "clang": (lambda files: lint_modules.with_clang(), "clang,linux-6.12,linux-source"),
 }

@@ -15,7 +15,7 @@ from .results import FORMATS
 
 TIERS = ["check", "test", "full"]
 # For a selftest that has no such lines of its own.
-USUAL_BOOTS = "# vm test: 6.12\n# vm full: 6.1 7.3\n"
+USUAL_BOOTS = "# vm test: 6.12\n# vm full: 5.10 6.1 7.3\n"
 
 
 @dataclass(frozen=True)

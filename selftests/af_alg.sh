@@ -3,7 +3,7 @@
 #
 # Every path against stock through AF_ALG, whose requests have many entries.
 #
-# vm test: 6.1 6.12 7.3
+# vm test: 5.10 6.1 6.12 7.3
 # vm full: 6.12-rt
 
 # shellcheck source=selftests/lib.sh

@@ -3,7 +3,7 @@
 #
 # Loading and unloading: which paths register, how they rank, and who serves.
 #
-# vm test: 6.1 6.12 7.3
+# vm test: 5.10 6.1 6.12 7.3
 #
 # Neither XSAVE nor AVX; XSAVE alone; both, but no VAES:
 # vm full: 6.1 6.12 7.3 --cpu Westmere --expect sse -- paths

@@ -1,14 +1,46 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Everything that depends on the kernel's version.
+ * Everything that depends on the kernel's version, for C and for assembly.
+ *
+ * Distributions backport: RHEL 9 calls itself 5.14 and has much of 6.x.  So ask
+ * for the feature itself, or use a version only where too low a guess is harmless.
  */
 #ifndef XTS_AESNI_COMPAT_H
 #define XTS_AESNI_COMPAT_H
 
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 10, 0)
+#error "xts_aesni needs Linux 5.10 or later"
+#endif
+
+#ifdef __ASSEMBLER__
+
+#include <linux/linkage.h>
+
+/* kCFI came with 6.1. */
+#if __has_include(<linux/cfi_types.h>)
+#include <linux/cfi_types.h>
+#endif
+#ifndef SYM_TYPED_FUNC_START
+#define SYM_TYPED_FUNC_START	SYM_FUNC_START
+#endif
+
+/* A kernel without RET has no return thunks. */
+#ifndef RET
+#define RET			ret
+#endif
+
+#else /* __ASSEMBLER__ */
+
 #include <asm/cpufeature.h>
 #include <asm/fpu/api.h>
+#include <asm/fpu/xcr.h>
 #include <linux/irqflags.h>
-#include <linux/version.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 10, 11)
+#define kernel_fpu_begin_mask(mask)	kernel_fpu_begin()
+#endif
 
 /*
  * Before 6.15 a softirq could interrupt an FPU section, and then found the FPU
@@ -31,6 +63,16 @@ static __always_inline void xts_fpu_end(void)
 		fpregs_unlock();
 }
 
+/*
+ * Whether these registers' state is switched on.  cpu_has_xfeatures() is due to
+ * go in 7.5, and XCR0 gives the same answer on every kernel.
+ */
+static inline bool xstate_enabled(u64 mask)
+{
+	return boot_cpu_has(X86_FEATURE_XSAVE) &&
+	       (xgetbv(XCR_XFEATURE_ENABLED_MASK) & mask) == mask;
+}
+
 /* Whether 512-bit instructions lower this CPU's clock. */
 static inline bool cpu_prefers_ymm(void)
 {
@@ -50,4 +92,5 @@ static inline bool cpu_prefers_ymm(void)
 #endif
 }
 
+#endif /* !__ASSEMBLER__ */
 #endif /* XTS_AESNI_COMPAT_H */

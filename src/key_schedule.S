@@ -6,8 +6,7 @@
  * nothing.  AESKEYGENASSIST is several times slower on most CPUs, and its round
  * constant is an immediate, which rules out a loop.
  */
-#include <linux/linkage.h>
-
+#include "compat.h"
 #include "xts_aesni.h"
 
 #define KEY		%rdi

@@ -27,3 +27,7 @@
 #undef __get_kernel_nofault
 #define __get_kernel_nofault(dst, src, type, label)	\
 	((void)&&label, *(type *)(dst) = *(const type *)(src))
+
+#define XFEATURE_MASK_SSE		0x02
+#define XFEATURE_MASK_YMM		0x04
+#define XFEATURE_MASK_AVX512		0xe0
