@@ -6,6 +6,10 @@
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
 
+# The tools that built that kernel, unless the user names others.
+named_tools = $(LLVM)$(filter command,$(origin CC) $(origin LD))
+toolchain = $(if $(named_tools),,$(shell scripts/kernel-toolchain "$(KDIR)"))
+
 .PHONY: modules demo deb install uninstall check test test-full prove mutate lint bench clean help
 .PHONY: try bench-disk host-packages
 
@@ -14,7 +18,7 @@ modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the 
 		echo "No kernel headers in $(KDIR)."; \
 		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
 		exit 1; } >&2
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" $(toolchain) modules
 
 try: ## as root: is it worth installing here?  Build, load below stock, measure, unload
 	@KDIR="$(KDIR)" scripts/try $(TRY_ARGS)
