@@ -5,6 +5,7 @@
 
 # DKMS names the kernel in KERNELRELEASE.
 KDIR ?= /lib/modules/$(or $(KERNELRELEASE),$(shell uname -r))/build
+FOLDER = $(CURDIR)
 
 # The tools that built that kernel, unless the user names others.
 named_tools = $(LLVM)$(filter command,$(origin CC) $(origin LD))
@@ -18,7 +19,7 @@ modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the 
 		echo "No kernel headers in $(KDIR)."; \
 		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
 		exit 1; } >&2
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" $(toolchain) modules
+	$(MAKE) -C "$(KDIR)" M="$(FOLDER)" $(toolchain) modules
 
 try: ## as root: is it worth installing here?  Build, load below stock, measure, unload
 	@KDIR="$(KDIR)" scripts/try $(TRY_ARGS)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Paths, locks and error reporting."""
 
+from __future__ import annotations
+
 import fcntl
 import os
 import signal

@@ -89,7 +89,9 @@ def main() -> int:
     add("kernel", choices=kernels.SETS)
     add("pytest", nargs=argparse.REMAINDER, help="pytest's arguments that select tests")
     args = parser.parse_args()
-    enter_toolbox([kernels.SETS[args.kernel], *SETS])
+    old = args.kernel == "5.10"
+    enter_toolbox([kernels.SETS[args.kernel], *SETS, *["bullseye/command"] * old])
+    pytest = ["tests/pytest-3.9"] if old else ["python3", "-m", "pytest"]
 
     tests = collect(["-o", "testpaths=tests/guest", *args.pytest])
     due = [test for test in tests.selected if is_due(test, args.kernel, args.tier)]
@@ -107,7 +109,7 @@ def main() -> int:
         if args.list:
             print(" ".join(["boot", *options]), *chosen, sep="\n    ")
         else:
-            command = [*vm, *options, "--", "python3", "-m", "pytest", "-q", "--durations=10"]
+            command = [*vm, *options, "--", *pytest, "-q", "--durations=10"]
             status = max(status, abs(subprocess.call([*command, *chosen])))
     return status
 

@@ -83,4 +83,8 @@ def ruff(files: Sequence[Path]) -> Iterator[Finding]:
 
 def mypy(files: Sequence[Path]) -> Iterator[Finding]:
     scripts = [path for path in _written_in(files, ".py", "python3") if path.parts[0] not in TESTS]
-    yield f"{len(scripts)} files", _findings("mypy", f"--cache-dir={BUILD}/mypy", *scripts)
+    command = [path for path in scripts if fnmatch(str(path), "scripts/xts[-_]aesni*")]
+    others = [path for path in scripts if path not in command]
+    for version, paths in ("3.9", command), ("3.11", others):
+        options = (f"--python-version={version}", f"--cache-dir={BUILD}/mypy")
+        yield f"{len(paths)} files for Python {version}", _findings("mypy", *options, *paths)

@@ -15,6 +15,7 @@
  * puts it, each load may fault, and if anything differs we go without.
  */
 #include <linux/bio.h>
+#include <linux/blkdev.h>
 #include <linux/moduleparam.h>
 #include <linux/scatterlist.h>
 #include <linux/sizes.h>

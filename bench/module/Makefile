@@ -6,7 +6,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 
 # The command looks for a module only in its own folder, and then asks modprobe.
 modules:
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+	$(MAKE) -C ../.. modules KDIR="$(abspath $(KDIR))" FOLDER="$(CURDIR)"
 	ln -sfr xts_aesni_bench.ko ../../scripts/xts_aesni/measure/
 
 clean:

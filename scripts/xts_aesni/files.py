@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Reading the files that users hand us, and writing new ones without harming theirs."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterator

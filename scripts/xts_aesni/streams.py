@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from . import output
 
@@ -46,7 +46,7 @@ class _Watched:
 @contextmanager
 def watched() -> Iterator[None]:
     """Tell standard output's failures from a disk's or the kernel's, and flush it at the end."""
-    with redirect_stdout(_Watched(sys.stdout)) as stream:
+    with redirect_stdout(cast(TextIO, _Watched(sys.stdout))) as stream:
         try:
             yield
         finally:

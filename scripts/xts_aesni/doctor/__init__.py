@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The checks of `xts-aesni doctor`.  Each file here has a check() that yields their results."""
 
-from enum import StrEnum
+from __future__ import annotations
+
+from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
 
-class Result(StrEnum):
+class Result(str, Enum):
     OK = "ok"
     PROBLEM = "problem"
     UNKNOWN = "unknown"
+
+    __str__ = str.__str__
 
 
 class Check(NamedTuple):

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """xts(aes) on one named kernel driver, through an AF_ALG socket."""
 
+from __future__ import annotations
+
 import errno
 import socket
 from contextlib import nullcontext
-from typing import Self
 
 from ..errors import Error
 from . import drivers
@@ -52,7 +53,7 @@ class Xts:
             self.close()
             raise
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Xts:
         return self
 
     def __exit__(self, *_: object) -> None:

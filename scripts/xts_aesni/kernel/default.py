@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The driver that dm-crypt gives a new volume."""
 
+from __future__ import annotations
 
 from . import drivers, netlink
 

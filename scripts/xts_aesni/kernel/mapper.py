@@ -5,6 +5,8 @@ We send them ourselves, rather than run dmsetup, because the kernel looks for a 
 the calling thread's keyring, and because no program can be started while the root is suspended.
 """
 
+from __future__ import annotations
+
 import errno
 import fcntl
 import os

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Map a key's scope as a plain dm-crypt volume, which needs no header."""
 
+from __future__ import annotations
+
 import errno
 import os
 from contextlib import ExitStack

@@ -12,6 +12,8 @@ exit codes: 0 every volume is where you asked
             3 the kernel would not confirm a move
 """
 
+from __future__ import annotations
+
 import argparse
 from dataclasses import asdict, dataclass
 

@@ -97,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
     if unsaved:
         return Exit.ERROR
     for result in results:
-        if result.unsupported.total() == len(result.vectors.cases):
+        if sum(result.unsupported.values()) == len(result.vectors.cases):
             raise Error(f"{result.path}: every case is unsupported, so none ran", Exit.UNKNOWN)
     return Exit.OK
 

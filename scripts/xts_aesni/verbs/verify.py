@@ -11,6 +11,8 @@ exit codes: 0 the drivers agree
               kernel would not confirm the drivers
 """
 
+from __future__ import annotations
+
 import argparse
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -94,7 +96,7 @@ def total(pieces: Iterable[crosscheck.Piece]) -> int:
 def confirm(twins: list[twin.Twin], names: list[str]) -> str | None:
     """Make sure that we do not compare a driver with itself.  Returns why we cannot, if so."""
     sightings = probe.survey([volume for t in twins if (volume := volumes.read(t.name))])
-    for seen, name in zip(sightings, names, strict=True):
+    for seen, name in zip(sightings, names):
         if not seen.driver:
             return seen.why_unknown
         if not seen.uses(name):

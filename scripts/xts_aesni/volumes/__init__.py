@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Which devices are dm-crypt volumes, and what their tables say."""
 
+from __future__ import annotations
+
 import os
 import re
 import stat
@@ -31,7 +33,7 @@ class Segment:
     options: tuple[str, ...]
 
     @classmethod
-    def parse(cls, target: mapper.Target) -> "Segment":
+    def parse(cls, target: mapper.Target) -> Segment:
         cipher, key, iv_offset, device, offset, *rest = target.parameters.split()
         where = (int(iv_offset), device, int(offset))
         return cls(target.start, target.length, cipher, key, *where, tuple(rest[1:]))

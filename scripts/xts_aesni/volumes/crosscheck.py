@@ -7,6 +7,8 @@ never recurs is reported.  The tags of an --integrity volume cannot be copied; t
 read the disk, and a difference counts only if it lasts.
 """
 
+from __future__ import annotations
+
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -26,7 +28,7 @@ class Piece(NamedTuple):
     offset: int  # in bytes, from the volume's start
     size: int
 
-    def split(self, size: int) -> Iterator["Piece"]:
+    def split(self, size: int) -> Iterator[Piece]:
         end = self.offset + self.size
         return (
             Piece(self.segment, at, min(size, end - at)) for at in range(self.offset, end, size)

@@ -6,6 +6,8 @@ a kprobe there can follow pointers from the target to the driver's name.  That c
 reads no key.  We listen through a perf event, which sees this thread alone and dies with it.
 """
 
+from __future__ import annotations
+
 import fcntl
 import functools
 import mmap
@@ -92,7 +94,7 @@ def interpret(volume: Volume, samples: Sequence[tuple[str, str]]) -> Sighting:
     # A long table is asked for more than once, and the last answer is the whole one.
     names = [
         aead if (segment.option("integrity") or "").endswith(":aead") else skcipher
-        for segment, (skcipher, aead) in zip(segments, samples[-len(segments) :], strict=False)
+        for segment, (skcipher, aead) in zip(segments, samples[-len(segments) :])
         if segment.aes_xts == volume.main.aes_xts
     ]
     if len(samples) < len(segments) or not all(re.fullmatch(r"[!-~]+", name) for name in names):

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Private, read-only mappings that decrypt as a volume does, and that vanish if we are killed."""
 
+from __future__ import annotations
+
 import errno
 import mmap
 import os
@@ -21,7 +23,7 @@ class Reader:
         self.buffer = mmap.mmap(-1, LARGEST_READ)  # for its alignment
         self.descriptor = os.open(node, os.O_RDONLY | os.O_DIRECT)
 
-    def __enter__(self) -> "Reader":
+    def __enter__(self) -> Reader:
         return self
 
     def __exit__(self, *_: object) -> None:

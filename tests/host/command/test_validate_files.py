@@ -128,7 +128,7 @@ def test_units_that_the_kernel_cannot_take_are_unsupported():
 
 def test_an_internal_projection_is_checked():
     prompt, results = acvp()
-    for asked, answered in zip(prompt["testGroups"], results["testGroups"], strict=True):
+    for asked, answered in zip(prompt["testGroups"], results["testGroups"]):
         asked["tests"][0] |= answered["tests"][0]
     assert counts(validate("p.json", json.dumps(prompt), "--json")) == [(8, 0, 0, 0)] * 2
 

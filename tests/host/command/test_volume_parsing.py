@@ -139,7 +139,7 @@ def test_samples_cover_both_ends_and_never_overlap(sectors):
     pieces = crosscheck.samples(whole, 50)
     ends = [piece.offset + piece.size for piece in pieces]
     assert (pieces[0].offset, ends[-1]) == (8 * 512, (8 + sectors) * 512)
-    assert all(end <= piece.offset for end, piece in zip(ends, pieces[1:], strict=False))
+    assert all(end <= piece.offset for end, piece in zip(ends, pieces[1:]))
     assert len(pieces) == min(50, -(-sectors // 128))
 
 
