@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The tools that plain `make` gives kbuild.  `scripts/lint clang` builds with them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).parents[3]
+CLANG = "CC_IS_CLANG=y CLANG_VERSION=990107"
+
+
+@pytest.mark.parametrize(
+    "config, installed, given, expected",
+    [
+        ('CC_VERSION_TEXT="gcc"', "", "", ""),
+        ('CC_VERSION_TEXT="gcc-99"', "gcc-99", "", "CC=gcc-99"),
+        ('CC_VERSION_TEXT="gcc-99"', "", "", ""),
+        ("LD_IS_LLD=y", "", "", "LD=ld.lld"),
+        (f"{CLANG} AS_IS_GNU=y", "", "", "CC=clang LLVM_IAS=0"),
+        (f"{CLANG} LD_IS_LLD=y AS_IS_LLVM=y", "clang-99", "", "LLVM=1 LLVM_IAS=1"),
+        (f"{CLANG} LD_IS_LLD=y", "clang-99 ld.lld-99 llvm-ar-99", "", "LLVM=-99"),
+        (f"{CLANG} LD_IS_LLD=y", "", "LLVM=-7", "LLVM=-7"),
+        (f"{CLANG} LD_IS_LLD=y", "", "CC=mine", "CC=mine"),
+    ],
+)
+def test_make_follows_the_kernel_unless_told(tmp_path, config, installed, given, expected):
+    (tmp_path / "include/config").mkdir(parents=True)
+    (tmp_path / "include/config/auto.conf").write_text(
+        "".join(f"CONFIG_{line}\n" for line in config.split())
+    )
+    (tmp_path / "Makefile").write_text(
+        "modules:\n\t@echo $(foreach v,CC LD LLVM LLVM_IAS,"
+        "$(if $(filter command,$(origin $v)),$v=$($v)))\n"
+    )
+    for tool in installed.split():
+        (tmp_path / tool).touch(0o755)
+    command = ["make", "-s", f"KDIR={tmp_path}", *given.split()]
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert subprocess.check_output(command, cwd=TOP, env=env, text=True).strip() == expected
