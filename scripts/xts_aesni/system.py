@@ -15,7 +15,7 @@ PACKAGES = {
     "blockdev": "util-linux",
     "cryptsetup": "cryptsetup-bin",
     "insmod": "kmod",
-    "losetup": "mount",
+    "findmnt": "util-linux",
     "modinfo": "kmod",
     "modprobe": "kmod",
     "rmmod": "kmod",

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Volumes whose cipher names one driver, so that they open only where it is loaded."""
 
-import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from .. import system, volumes
-from ..errors import Error
+from ..errors import Error, explain
 from ..luks import crypttab
+from ..luks import header as luks_header
 from . import Check, Result
 
 PORTABLE = "aes-xts-plain64"
@@ -39,6 +40,14 @@ def _options(wanted: str) -> Iterator[tuple[str, str]]:
             yield entry.name, value
 
 
+def _ciphers(path: Path) -> list[str]:
+    """The data's, and the key slots'."""
+    with luks_header.load(path) as header:
+        areas = [slot["area"] for slot in header.metadata.get("keyslots", {}).values()]
+        parts = [*header.metadata.get("segments", {}).values(), *areas]
+        return [part["encryption"] for part in parts if "encryption" in part] or [header.cipher]
+
+
 def _crypttab() -> Iterator[Check]:
     for name, cipher in _options("cipher"):
         if names_driver(cipher):
@@ -53,13 +62,13 @@ def _headers() -> Iterator[Check]:
     )
     detached = [path for _, path in _options("header")]
     for header in dict.fromkeys(found.stdout.splitlines() + detached):
-        # With its locks, cryptsetup would rewrite a damaged copy of the header.
-        dump = system.run("cryptsetup", "luksDump", "--disable-locks", "--", header, check=False)
-        if dump.returncode != 0:
+        try:
+            ciphers = _ciphers(Path(header))
+        except (Error, OSError) as error:
+            cause = explain(error) if isinstance(error, OSError) else str(error)
             remedy = "make the header readable, and retry"
-            yield Check("pinned", header, Result.UNKNOWN, system.complaint(dump), remedy)
+            yield Check("pinned", header, Result.UNKNOWN, cause, remedy)
             continue
-        ciphers = re.findall(r"^\s*cipher(?: name)?:\s+(\S+)", dump.stdout, re.I | re.M)
         if cipher := next(filter(names_driver, ciphers), None):
             target = shlex.quote(header)
             target = f"--header {target} DEVICE" if header in detached else target

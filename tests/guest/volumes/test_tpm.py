@@ -14,21 +14,26 @@ from support.lab import QUICK, fill, read, stock, users
 pytestmark = [pytest.mark.full, pytest.mark.kernels("6.12", only=True)]
 
 ROOMY = "--offset 4096 --sector-size 512"
-TPM = Path("/dev/tpmrm0")
+SOCKET = Path("/run/swtpm")
+TPM = f"swtpm:path={SOCKET}"
 
 
 @pytest.fixture
 def tpm(lab, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
-    sh("modprobe tpm_vtpm_proxy")
-    server = subprocess.Popen("swtpm chardev --vtpm-proxy --tpm2 --tpmstate dir=.".split())
+    monkeypatch.setenv("SYSTEMD_TPM2_DEVICE", TPM)
+    monkeypatch.setenv("TPM2TOOLS_TCTI", TPM)
+    server = subprocess.Popen(
+        "swtpm socket --tpm2 --tpmstate dir=. --flags not-need-init,startup-clear "
+        f"--server type=unixio,path={SOCKET} --ctrl type=unixio,path={SOCKET}.ctrl".split()
+    )
 
     def unplug():
         server.terminate()
         server.wait()
-        wait_until(lambda: not TPM.exists())
+        SOCKET.unlink(missing_ok=True)
 
-    wait_until(TPM.exists)
+    wait_until(SOCKET.exists)
     yield unplug
     unplug()
 
