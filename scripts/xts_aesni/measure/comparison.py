@@ -12,7 +12,7 @@ from .. import output
 from .stats import MIB_IN_MB
 
 
-class Case(NamedTuple):
+class Trial(NamedTuple):
     part: str
     shape: str
     size: int
@@ -38,7 +38,7 @@ class Row(TypedDict):
     ratio_high: float
 
 
-def summarise(case: Case, stock: Sequence[float], ours: Sequence[float]) -> Row:
+def summarise(case: Trial, stock: Sequence[float], ours: Sequence[float]) -> Row:
     """Samples are paired in time, so load that comes and goes cancels out of their ratios."""
     ratios = sorted(new / old for old, new in zip(stock, ours))
     tenth = len(ratios) // 10

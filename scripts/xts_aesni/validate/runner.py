@@ -16,7 +16,7 @@ class Mismatch(NamedTuple):
     problem: str
 
 
-class Tally(NamedTuple):
+class DriverTally(NamedTuple):
     driver: str
     passed: int  # equal to an answer that came with the file
     answered: int  # the file had no answer, and no other driver disagreed
@@ -26,7 +26,7 @@ class Tally(NamedTuple):
 
 def run(
     cases: Sequence[Case], ciphers: Sequence[afalg.Xts], advance: output.Advance
-) -> tuple[list[Tally], dict[str, bytes]]:
+) -> tuple[list[DriverTally], dict[str, bytes]]:
     """Each driver's tally, and the answers to the cases that had none."""
     supported = [case for case in cases if not case.unsupported]
     tallies = []
@@ -54,7 +54,7 @@ def run(
             else:
                 answered += 1
         unsupported = len(cases) - len(supported)
-        tallies.append(Tally(cipher.driver, passed, answered, unsupported, mismatches))
+        tallies.append(DriverTally(cipher.driver, passed, answered, unsupported, mismatches))
     return tallies, {name: answer for name, (answer, _) in first.items()}
 
 

@@ -24,7 +24,7 @@ class Record(NamedTuple):
     fields: dict[str, Field]
 
 
-class Entry(NamedTuple):
+class Kept(NamedTuple):
     """What is kept of a record."""
 
     case: Case
@@ -98,7 +98,7 @@ def _records(path: Path, text: str) -> Iterator[Record]:
         yield record
 
 
-def _entry(path: Path, record: Record) -> Entry:
+def _entry(path: Path, record: Record) -> Kept:
     section, line, fields = record
     given, asked = _roles(section == "ENCRYPT")
     for name in ("DataUnitLen", "Key", given):
@@ -121,10 +121,10 @@ def _entry(path: Path, record: Record) -> Entry:
         given=fields[given].data(bits, "DataUnitLen"),
         expected=answer.data(bits, "DataUnitLen") if answer and answer.text.strip("?") else None,
     )
-    return Entry(case, line, serial, numbered=unit is not None)
+    return Kept(case, line, serial, numbered=unit is not None)
 
 
-def _response(header: list[str], entries: list[Entry], answers: Mapping[str, bytes]) -> bytes:
+def _response(header: list[str], entries: list[Kept], answers: Mapping[str, bytes]) -> bytes:
     paragraphs = [header] if header else []
     for encrypt, section in groupby(entries, lambda entry: entry.case.encrypt):
         given, asked = _roles(encrypt)

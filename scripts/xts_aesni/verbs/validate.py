@@ -31,10 +31,10 @@ MAX_FILE = 32 * files.MIB
 MISMATCHES_SHOWN = 20  # for each file and driver; --json has them all
 
 
-class Result(NamedTuple):
+class FileResult(NamedTuple):
     path: Path
     vectors: VectorFile
-    tallies: list[runner.Tally]
+    tallies: list[runner.DriverTally]
     response: Path | None
 
     @property
@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
                     response = targets[path]
                 except Error as error:  # must not hide a mismatch in another file
                     unsaved.append(str(error))
-            results.append(Result(path, vectors, tallies, response))
+            results.append(FileResult(path, vectors, tallies, response))
 
     (print_json if args.json else print_text)(results)
     for reason in unsaved:
@@ -154,12 +154,12 @@ def save(path: Path, response: bytes) -> None:
         raise Error(f"cannot write {path} ({error.strerror}): use --output-dir") from error
 
 
-def print_json(results: list[Result]) -> None:
-    def of_tally(tally: runner.Tally) -> object:
+def print_json(results: list[FileResult]) -> None:
+    def of_tally(tally: runner.DriverTally) -> object:
         mismatches = [mismatch._asdict() for mismatch in tally.mismatches]
         return {**tally._asdict(), "failed": len(mismatches), "mismatches": mismatches}
 
-    def of_result(result: Result) -> object:
+    def of_result(result: FileResult) -> object:
         return {
             "file": str(result.path),
             "format": result.vectors.format,
@@ -171,7 +171,7 @@ def print_json(results: list[Result]) -> None:
     output.print_json({"files": [of_result(result) for result in results]})
 
 
-def print_text(results: list[Result]) -> None:
+def print_text(results: list[FileResult]) -> None:
     counts = ("Passed", "Answered", "Failed", "Unsupported")
     rows = [
         (result.path, t.driver, t.passed, t.answered, len(t.mismatches), t.unsupported)

@@ -14,28 +14,27 @@ from support.lab import QUICK, fill, read, stock, users
 pytestmark = [pytest.mark.full, pytest.mark.kernels("6.12", only=True)]
 
 ROOMY = "--offset 4096 --sector-size 512"
-SOCKET = Path("/run/swtpm")
-TPM = f"swtpm:path={SOCKET}"
+TPM = Path("/dev/tpmrm0")
 
 
 @pytest.fixture
 def tpm(lab, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
-    monkeypatch.setenv("SYSTEMD_TPM2_DEVICE", TPM)
-    monkeypatch.setenv("TPM2TOOLS_TCTI", TPM)
-    server = subprocess.Popen(
-        "swtpm socket --tpm2 --tpmstate dir=. --flags not-need-init,startup-clear "
-        f"--server type=unixio,path={SOCKET} --ctrl type=unixio,path={SOCKET}.ctrl".split()
-    )
+    # systemd's plugin takes only a TPM that the kernel knows.  The guest's few modules hide the
+    # toolbox's whole set, which a second mount of the root shows.
+    module = "root/usr/lib/modules/$(uname -r)/kernel/drivers/char/tpm/tpm_vtpm_proxy.ko*"
+    sh(f"mkdir root && mount --bind / root && insmod {module} && umount root")
+    server = subprocess.Popen("swtpm chardev --vtpm-proxy --tpm2 --tpmstate dir=.".split())
 
     def unplug():
         server.terminate()
         server.wait()
-        SOCKET.unlink(missing_ok=True)
+        wait_until(lambda: not TPM.exists())
 
-    wait_until(SOCKET.exists)
+    wait_until(TPM.exists)
     yield unplug
     unplug()
+    sh("rmmod tpm_vtpm_proxy")
 
 
 def enroll(options=""):
