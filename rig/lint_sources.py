@@ -20,7 +20,7 @@ TESTS = ("tests", "selftests")
 EXEMPT = {
     # It takes a macro that expands to definitions or to a loop's head for an expression.
     "*": "COMPLEX_MACRO",
-    "src/xts_aesni.h": "TRAILING_SEMICOLON",
+    "src/xts_aesni.h": "MULTISTATEMENT_MACRO_USE_DO_WHILE,TRAILING_SEMICOLON",
     # An out-of-tree module has to test the kernel's version.
     "*compat.h": "LINUX_VERSION_CODE,CONSTANT_COMPARISON",
     # Stand-ins for the kernel's own macros.
