@@ -50,6 +50,8 @@
 /* x^128 = x^7 + x^2 + x + 1 */
 #define POLY		0x87
 
+#define DST_AHEAD	256
+
 #include "src/tweaks_xmm.inc"
 #include "src/tweaks_ymm.inc"
 #include "src/tweaks_zmm.inc"
@@ -142,11 +144,18 @@
 /*
  * A batch prefetches as much as it does.  Prefetches in a burst hold up the
  * loads, so they are spread over the rounds.
+ *
+ * Disks decrypt in place, but encrypt into other pages.  If those are cold,
+ * prefetching them too gains a fifth on Zen 3.  With vaes512 on Zen 5 it gains
+ * nothing.
  */
 .macro _batch_round n, insn, beside
 	_round		\n, \insn, KEYS, V0, V1, V2, V3, V4, V5, V6, V7
 	.if \n <= 8 && (VL * (\n - 1)) % 64 == 0
 	prefetcht0	VL*(\n-1)(AHEAD)
+	.endif
+	.if \n <= 8 && (VL * \n) % 64 == 0 && KEYS == XTS_KEY_ENC && VL < 64
+	prefetcht0	DST_AHEAD+VL*\n-64(DST)
 	.endif
 	\beside		\n
 .endm

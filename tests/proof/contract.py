@@ -23,6 +23,7 @@ FLAGS = 0, FROM_IV, CONTINUE, FROM_IV | CONTINUE
 SHIFTS = range(LAYOUT["MAX_SHIFT"] + 1)
 CACHE_LINE = 64
 SECTOR = 512
+DST_AHEAD = 256
 
 CALLEE_SAVED = "rbx rbp r12 r13 r14 r15".split()
 CALLERS_GENERAL = {name: part(junk(name), 0, 64) for name in GENERAL}
@@ -73,12 +74,20 @@ def _compare(region, expected):
             raise Failure("wrong result", f"block {block} of {region.name} is not as specified")
 
 
-def _check_prefetches(pointers, ahead, length):
-    """Each line at ahead, once and in order: all of a sector's, and never too many."""
-    offsets = [at.offset if type(at) is Pointer and at.region is ahead else None for at in pointers]
-    covered = CACHE_LINE * len(offsets)
-    if offsets != list(range(0, covered, CACHE_LINE)):
-        raise Failure("wrong prefetch", "it is not of the next line at ahead")
+def _check_prefetches(pointers, ahead, dst, length):
+    """Each line at ahead, once and in order: all of a sector's, and never too many.
+
+    There may be as many again, DST_AHEAD bytes into dst.
+    """
+    offsets = {ahead: [], dst: []}
+    for pointer in pointers:
+        if type(pointer) is not Pointer or pointer.region not in offsets:
+            raise Failure("wrong prefetch", "it is neither of ahead nor of dst")
+        offsets[pointer.region].append(pointer.offset)
+    covered = CACHE_LINE * len(offsets[ahead])
+    lines = list(range(0, covered, CACHE_LINE))
+    if offsets[ahead] != lines or offsets[dst] not in ([], [DST_AHEAD + at for at in lines]):
+        raise Failure("wrong prefetch", "it is not of the next line")
     if covered > length or (covered < length and length % SECTOR == 0):
         raise Failure("wrong prefetch", f"they cover {covered} bytes")
 
@@ -120,7 +129,7 @@ class Case(NamedTuple):
         _compare(dst, blocks)
         if self.flags & CONTINUE and next_tweak:
             _compare(tweak, [next_tweak])
-        _check_prefetches(machine.prefetched, ahead, length)
+        _check_prefetches(machine.prefetched, ahead, dst, length)
         return machine, trace
 
 

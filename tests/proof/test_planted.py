@@ -63,7 +63,7 @@ def test_harmless_instructions_pass(plant):
         ("", "movq $0, (%r8)", "wrong result: .* of the tweak"),
         ("prefetcht0 (%rsi)", "", "wrong prefetch"),
         ("add $64, %r9", "", "wrong prefetch"),
-        ("", "prefetcht0 (%r9)", "wrong prefetch: they cover 192"),
+        ("", "prefetcht0 (%r9); prefetcht0 256(%rdx)", "wrong prefetch: they cover 192"),
         ("mov (%r9), %rax", "", "out of bounds: a read .* of ahead"),
         ("rdtsc", "", "no model"),
         ("mov (%rdi), %rax; add (%rsi), %rax", "", "no model: a sum"),
