@@ -63,7 +63,7 @@ def test_harmless_instructions_pass(plant):
         ("", "movq $0, (%r8)", "wrong result: .* of the tweak"),
         ("prefetcht0 (%rsi)", "", "wrong prefetch"),
         ("add $64, %r9", "", "wrong prefetch"),
-        ("", "prefetcht0 (%r9); prefetcht0 256(%rdx)", "wrong prefetch: they cover 192"),
+        ("", "prefetcht0 (%r9); prefetcht0 224(%rdx)", "wrong prefetch: they cover 192"),
         ("mov (%r9), %rax", "", "out of bounds: a read .* of ahead"),
         ("rdtsc", "", "no model"),
         ("mov (%rdi), %rax; add (%rsi), %rax", "", "no model: a sum"),
@@ -84,11 +84,15 @@ def test_harmless_instructions_pass(plant):
         ("movdqa (%rsi), %xmm0", "", "misaligned"),
         ("pxor (%r8), %xmm0", "", "misaligned"),
         ("", "mov %ebx, %ebx", "not preserved: rbx"),
-        ("push %rax", "", "not preserved: rsp"),
+        ("", "pop %rax", "not preserved: rsp"),
         ("", "mov (%rdi), %r10; and $1, %r10", "secret left: in r10"),
         ("vbroadcasti128 (%rdi), %ymm15", "", "secret left: in vector register 15"),
         ("vmovdqu64 (%rdi), %xmm31", "", "secret left: in vector register 31"),
-        ("mov (%rsi), %rax; push %rax", "add $8, %rsp", "secret left: on the stack"),
+        (
+            "mov (%rsi), %rax; push %rax; mov $3, %eax; push %rax; push %rax",  # 3: the flags
+            "add $24, %rsp",
+            "secret left: on the stack",
+        ),
         ("1: jmp 1b", "", "no return"),
     ],
 )
