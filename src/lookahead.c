@@ -17,6 +17,7 @@
 #include <linux/bio.h>
 #include <linux/blkdev.h>
 #include <linux/moduleparam.h>
+#include <linux/prefetch.h>
 #include <linux/scatterlist.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
@@ -121,7 +122,7 @@ static void touch_entries(struct scatterlist *sg, const struct bio_vec *entry, u
 	struct bio_vec next;
 
 	for (int i = 1; i <= TOUCHED && left && PEEK(next, entry + i); i++) {
-		__builtin_prefetch(sg_virt(sg) + distance_from(sg, next.bv_page, next.bv_offset));
+		prefetch(sg_virt(sg) + distance_from(sg, next.bv_page, next.bv_offset));
 		left -= min(left, next.bv_len);
 	}
 }
