@@ -68,6 +68,7 @@ def test_export_takes_any_name_and_crypttabs_key(disk):
     export("vault").refused("is no device, image, open volume or name in")
 
 
+@pytest.mark.full
 def test_a_volume_inside_another_is_not_taken_for_it(disk, undo):
     sh("umount mnt && dmsetup create inner --table '0 8192 linear /dev/mapper/vault 0'")
     undo("dmsetup remove inner")
@@ -90,6 +91,7 @@ def test_a_running_volume_gets_its_header_back(disk):
     assert read_file(disk) == "precious\n"
 
 
+@pytest.mark.full
 def test_a_closed_volume_gets_either_kind_of_header(disk):
     assert export("vault", "-dsecret").code == 0
     close()
@@ -101,6 +103,7 @@ def test_a_closed_volume_gets_either_kind_of_header(disk):
     assert read_file(disk) == "precious\n"
 
 
+@pytest.mark.full
 def test_a_device_that_is_in_other_use_is_refused(disk):
     assert export("vault", "-dsecret").code == 0
     close()
