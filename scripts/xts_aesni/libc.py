@@ -11,6 +11,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Call(IntEnum):
+    IOCTL = 16
     MLOCKALL = 151
     MUNLOCKALL = 152
     PRCTL = 157

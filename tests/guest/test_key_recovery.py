@@ -60,7 +60,7 @@ def read_file(*how):
 
 def test_export_takes_any_name_and_crypttabs_key(disk):
     write(crypttab.PATH, f"listed {disk} {Path('secret').absolute()} luks\n")
-    for name in ("vault", "/dev/mapper/vault", disk, "luks.img", "listed"):
+    for name in ("vault", "/dev/mapper/vault", "mnt", disk, "luks.img", "listed"):
         got = export(name).json
         assert (got["key_sha256"], got["data_units"]) == (DIGEST, 12288), name
     close()
@@ -73,6 +73,7 @@ def test_a_volume_inside_another_is_not_taken_for_it(disk, undo):
     sh("umount mnt && dmsetup create inner --table '0 8192 linear /dev/mapper/vault 0'")
     undo("dmsetup remove inner")
     inner, other = "/dev/mapper/inner", write(Path("other.key"), KEY[::-1])
+    assert export(inner, "-dsecret").json["key_sha256"] == DIGEST
 
     keyed = (*CHEAP_KDF, "--sector-size=512", "--key-size=512", "--volume-key-file", other)
     for layout, options in [("--header=header",) * 2, ("--offset=4096", "-dsecret")]:

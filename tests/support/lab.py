@@ -7,6 +7,7 @@ import mmap
 import os
 import random
 import signal
+import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -38,6 +39,28 @@ def stock():
 def users():
     """The kernel's count of our module's users: a witness that owes nothing to the kprobe."""
     return int(Path("/sys/module/xts_aesni/refcnt").read_text())
+
+
+def done():
+    """The exit code after a move, which a kernel with no type information cannot confirm."""
+    return 0 if Path("/sys/kernel/btf/dm_crypt").exists() else 3
+
+
+def state(name):
+    """Such as L--w: a live table, no inactive one, not suspended, writable."""
+    return sh(f"dmsetup info -c --noheadings -o attr {name}").strip()
+
+
+def in_flight(name):
+    minor = sh(f"dmsetup info -c --noheadings -o minor {name}").strip()
+    return sum(map(int, Path(f"/sys/block/dm-{minor}/inflight").read_text().split()))
+
+
+def is_suspending(pid):
+    return Path(f"/proc/{pid}/syscall").read_text().split()[:3:2] in (
+        ["16", "0xc138fd06"],
+        ["16", "0xffffffffc138fd06"],
+    )
 
 
 def leftovers():
@@ -125,12 +148,56 @@ def writing(path, blocks):
     assert not faults
 
 
+class Disk:
+    """/dev/mapper/NAME, whose behaviour can be changed while it is in use."""
+
+    def __init__(self, lab, name="disk", mebibytes=2):
+        sh("modprobe dm_delay")
+        self.lab, self.name, self.sectors = lab, name, mebibytes << 11
+        self.node, self.loop = f"/dev/mapper/{name}", lab.loop(name, mebibytes)
+        lab.mapped(name, f"0 {self.sectors} linear {self.loop} 0")
+
+    def become(self, lines):
+        sh(f"dmsetup load {self.name} && dmsetup resume {self.name}", lines)
+
+    def heal(self):
+        self.become(f"0 {self.sectors} linear {self.loop} 0")
+
+    def stall(self, reads=False):
+        """Holds back writes, and perhaps reads, until it heals."""
+        delays = f"{self.loop} 0 {900_000 * reads} {self.loop} 0 900000"
+        self.become(f"0 {self.sectors} delay {delays}")
+        self.lab.callback(self.recover)
+
+    def recover(self):
+        self.heal()
+        for program in self.lab.programs:
+            program.wait()
+        # Until whatever was left waiting has gone.
+        wait_until(lambda: not sh("pgrep -r D -f 'reader_proces[s]' || true"))
+        wait_until(lambda: "temporary" not in sh("dmsetup ls"))
+
+    def volume(self, name, driver=None):
+        self.lab.mapped(name, f"0 2048 crypt aes-xts-plain64 {KEY} 0 {self.node} 0", driver)
+        sh(f"dmsetup rename {name} --setuuid CRYPT-PLAIN-{name}")
+
+    def hold_a_write_to(self, name):
+        self.stall()
+        self.lab.start(f"dd if=/dev/zero of=/dev/mapper/{name} bs=4k seek=9 count=1 oflag=direct")
+        wait_until(lambda: in_flight(name))
+
+
 class Lab(ExitStack):
     formatted = {}  # luksFormat is slow under emulation
 
     def __init__(self):
         super().__init__()
         Path("key").write_text(PASSPHRASE)
+        self.programs = []
+
+    def start(self, line):
+        self.programs.append(subprocess.Popen(line.split()))
+        return self.programs[-1]
 
     def image(self, name, mebibytes=2):
         with open(f"{name}.img", "wb") as file:
@@ -146,7 +213,7 @@ class Lab(ExitStack):
         sh(f"cryptsetup luksFormat -q {QUICK} -d key {options} {self.image(name, mebibytes)}")
 
     def open(self, name, options="", driver=None):
-        with self._on(driver):
+        with self.on(driver):
             sh(f"cryptsetup open -d key {options} {name}.img {name}")
         self.callback(sh, f"cryptsetup close {name}")
 
@@ -159,7 +226,7 @@ class Lab(ExitStack):
         self.open(name, flags, driver)
 
     def mapped(self, name, lines, driver=None):
-        with self._on(driver):
+        with self.on(driver):
             sh(f"dmsetup create {name}", lines)
         self.callback(sh, f"dmsetup remove {name}")
 
@@ -173,7 +240,7 @@ class Lab(ExitStack):
         self.callback(sh, f"umount {name}")
 
     @contextmanager
-    def _on(self, driver):
+    def on(self, driver):
         with drivers.on_top(driver or ours()):
             drivers.evict_instances()
             yield

@@ -7,14 +7,12 @@ from . import drivers, netlink
 
 CRYPTO_ALG_ALLOCATES_MEMORY = 0x10000
 
-# Modules whose drivers never allocate, so that most machines need not load crypto_user to ask.
-CPU_MODULES = (drivers.MODULE, "aesni_intel")
-
 
 def driver() -> str | None:
     """The highest in priority, but for those that allocate memory, as some offload engines do."""
     for candidate in drivers.registered():
-        if candidate.module in CPU_MODULES:
+        # These never allocate, so most machines need not load crypto_user to ask.
+        if candidate.ours or candidate.stock:
             return candidate.name
         try:
             if not netlink.flags(candidate.name) & CRYPTO_ALG_ALLOCATES_MEMORY:

@@ -14,7 +14,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ HIGHEST_PRIORITY = 2**31 - 1
 STOCK = re.compile(r"(xts-|xts\(ecb[-(])aes-(aesni|vaes|lib|generic|fixed-time)\b")
 STOCK_IN_SOFTWARE = ("xts-aes-lib", "xts(ecb(aes-generic))")
 
+MODULE_FOLDER = Path("/sys/module") / MODULE
 PROC_CRYPTO = Path("/proc/crypto")
 STATE = Path("/run/xts-aesni")
 JOURNAL = STATE / "priority.json"
@@ -122,6 +123,13 @@ def _settled() -> list[Driver]:
     """The drivers in their usual order, not while another command has raised one."""
     with exclusive() if os.geteuid() == 0 else nullcontext():
         return registered()
+
+
+def parameter(name: str) -> str | None:
+    """One of our module's.  None if that is not loaded, or is too old to have it."""
+    with suppress(OSError):
+        return (MODULE_FOLDER / "parameters" / name).read_text().strip()
+    return None
 
 
 def gained_users(before: Sequence[Driver]) -> list[str]:

@@ -7,15 +7,19 @@ the calling thread's keyring, and because no program can be started while the ro
 
 from __future__ import annotations
 
+import ctypes
 import errno
-import fcntl
 import os
+import re
 import struct
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from pathlib import Path
+
+from ..libc import Call, syscall
+from . import waiting
 
 CONTROL = "/dev/mapper/control"
 BLOCK = Path("/sys/block")
@@ -86,6 +90,11 @@ def names() -> list[str]:
     return sorted(found)
 
 
+def spelled(name: str) -> str:
+    """As libdevmapper gives it to the kernel: without the bytes that udev does not allow."""
+    return re.sub(rb"[^\w#+.:=@/-]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(name)).decode()
+
+
 def query(name: str, inactive: bool = False) -> Device | None:
     """A device with its live table, or the one that waits for a resume.  None if it has gone."""
     flags = Flag.TABLE | Flag.NO_FLUSH | (Flag.INACTIVE if inactive else 0)
@@ -116,14 +125,16 @@ def clear(name: str) -> None:
     _send(Command.CLEAR, name)
 
 
-def resume(name: str, udev: int = 0) -> None:
+def resume(name: str, udev: int = 0, seconds: float | None = None) -> None:
     """Make the loaded table the live one.
 
     The kernel suspends, swaps and resumes within this one call, so no signal can leave the device
     suspended.  Requests in flight finish, and new ones wait; the file system need not be frozen.
     With no flags for udev, its rules keep those that the device was opened with.
+    If requests are still in flight after `seconds`, nothing changes and InterruptedError is raised.
     """
-    _send(Command.RESUME, name, Flag.SKIP_LOCKFS, event=udev)
+    with waiting.interrupting(seconds) if seconds else nullcontext():
+        _send(Command.RESUME, name, Flag.SKIP_LOCKFS, event=udev)
 
 
 def remove_when_closed(name: str) -> None:
@@ -150,6 +161,16 @@ def decode(reply: bytes) -> Device:
     return Device(_text(name), _text(uuid), number, read_only, suspended, tuple(table))
 
 
+def addresses(header: bytes, device: Device) -> bool:
+    """Whether a request is for that device, which it may give by name, UUID or number."""
+    *_, number, name, uuid = HEADER.unpack(header)
+    if given := _text(uuid + b"\0"):
+        return given == device.uuid
+    if given := _text(name + b"\0"):
+        return given == device.name
+    return int(number) == device.number
+
+
 def _text(data: bytes, start: int = 0) -> str:
     return os.fsdecode(data[start : data.index(0, start)])
 
@@ -166,8 +187,12 @@ def _send(
 ) -> bytes:
     sizes = (HEADER.size + len(data), HEADER.size, count)
     identity = (0, os.fsencode(name), os.fsencode(uuid))
-    message = bytearray(HEADER.pack(VERSION, *sizes, flags | Flag.SECURE_DATA, event, *identity))
-    message += data
+    header = HEADER.pack(VERSION, *sizes, flags | Flag.SECURE_DATA, event, *identity)
+    message = ctypes.create_string_buffer(header + data)
     with open(CONTROL, "rb", buffering=0) as control:
-        fcntl.ioctl(control, IOCTL | command, message)
-    return bytes(message)
+        # Not fcntl.ioctl(): from Python 3.14 it starts a call again after a signal.
+        try:
+            syscall(Call.IOCTL, control.fileno(), IOCTL | command, ctypes.addressof(message))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror) from None
+    return message.raw

@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -24,6 +23,7 @@ NEWEST = drivers.STATE / "mapping"  # its name: the only one that a kill can hav
 LONGEST_NAME = 127
 UDEV_CONTROL = Path("/run/udev/control")
 UDEV_SECONDS = 10
+RELEASE_SECONDS = 2
 
 
 class Temporary(NamedTuple):
@@ -86,9 +86,10 @@ def temporary(
 
 def _release(name: str, blank: Sequence[mapper.Target]) -> None:
     """Let go of the key, the driver and the disk now, as the removal comes a little later."""
-    with signals.uninterrupted():
+    # Over a stalled disk that cannot be done, and the mapping goes when the disk answers.
+    with signals.uninterrupted(), suppress(InterruptedError):
         mapper.load(name, blank, read_only=True)
-        mapper.resume(name, mapper.UDEV_IGNORE)
+        mapper.resume(name, mapper.UDEV_IGNORE, RELEASE_SECONDS)
 
 
 def _sweep() -> None:
@@ -99,8 +100,7 @@ def _sweep() -> None:
 
 def lasting(name: str, table: Sequence[mapper.Target], read_only: bool) -> Path:
     """Map a table in /dev/mapper as a plain volume, which lasts until `cryptsetup close`."""
-    # Spell it as libdevmapper does, or cryptsetup would not find it.
-    name = re.sub(rb"[^\w#+.:=@/-]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(name)).decode()
+    name = mapper.spelled(name)  # or cryptsetup would not find it
     if "/" in name or not name.strip(".") or len(name) > LONGEST_NAME:
         raise Error(f"'{name}' cannot name a volume: choose a short name with no slash")
     link = Path(mapper.CONTROL).with_name(name)

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from .. import output, volumes
+from .. import output
 from ..errors import Error
 from ..luks import crypttab, header, locate
 from ..luks.header import Header
 from ..luks.unlock import Unlocker
-from ..volumes import Volume
+from ..volumes import Volume, naming
 
 
 @contextmanager
@@ -42,13 +42,16 @@ def _find(text: str, detached: bool) -> Path | Volume:
         return device
     found: list[Volume] = []
     with suppress(Error):
-        found = [volumes.find(text)]
+        found = naming.resolve([text])
 
     if device.is_block_device():
         is_mapping = any(volume.number == device.stat().st_rdev for volume in found)
         in_crypttab = locate.identity(device) in map(locate.identity, listed.values())
         if not found or header.uuid_on(device) or ((detached or in_crypttab) and not is_mapping):
             return device
+    if len(found) > 1:
+        names = ", ".join(volume.name for volume in found)
+        raise Error(f"{text} lies on several volumes, and a backup holds one key: export {names}")
     if found:
         return found[0]
     if text in listed:

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     export.add_argument(
         "volume",
         metavar="VOLUME",
-        help="its name, device or image",
+        help="its name, device or image, a logical volume on it, or a mount point",
     )
     export.add_argument(
         "-o", "--output", metavar="FILE", type=Path, required=True, help="must not exist yet"

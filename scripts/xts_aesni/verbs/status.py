@@ -1,66 +1,117 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Show the driver that each open dm-crypt volume really uses.
 
-Also shows this CPU's paths, the driver that new volumes get, and how many
-requests the software fallback has served.  Needs root, and reads no disk.
+Also shows this CPU's paths, the driver that new volumes get, whether lookahead
+is finding pages, and how many requests the software fallback has served.  It
+reads no disk.  Without root it lists the volumes, but not their drivers.
 
 exit codes: 0 every AES-XTS volume is on xts_aesni, or none is open
             1 an AES-XTS volume is on another driver
             2 an error
-            3 the kernel would not tell a volume's driver
+            3 the kernel would not tell a volume's driver, or we are not root
 """
 
+from __future__ import annotations
+
 import argparse
-from pathlib import Path
-from typing import Any
+import itertools
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from .. import output, volumes
-from ..errors import Exit
+from ..errors import Error, Exit
 from ..kernel import default, drivers
-from ..volumes import probe
+from ..kernel.blocks import Block
+from ..volumes import lookahead, metrics, naming, probe
 
 HOLDS_KEYS = True  # a table may hold one
-FALLBACKS = Path(f"/sys/module/{drivers.MODULE}/parameters/fallbacks")
+NEEDS_ROOT = "only root, with CAP_SYS_ADMIN, can see a volume's cipher and driver: use sudo"
+
+T = TypeVar("T")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("volumes", nargs="*", metavar="VOLUME", help=naming.HELP)
     output.add_json_option(parser)
+    parser.add_argument(
+        "--prometheus",
+        action="store_true",
+        help="print metrics for node_exporter's textfile collector; a finding then exits with 0",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    sightings = probe.survey(volumes.every())
+    if args.json and args.prometheus:
+        raise Error("pass --json or --prometheus, but not both")
+    uses = survey(args.volumes)
+    if uses is None:
+        visible = {block: block for block in volumes.opened_by_cryptsetup()}
+        described = [describe_block(block) for block in pick(args.volumes, visible)]
+    else:
+        described = [describe(use) for use in uses]
     paths = [driver for driver in drivers.registered() if driver.ours]
+    fallbacks, ahead = drivers.parameter("fallbacks"), lookahead.read(uses or [])
     report = {
         "loaded": bool(paths),
         "paths": [{"driver": path.name, "priority": path.priority} for path in paths],
         "new_volumes": default.driver(),
-        "fallbacks": int(FALLBACKS.read_text()) if paths else None,
-        "volumes": [describe(sighting) for sighting in sightings],
+        "fallbacks": int(fallbacks) if fallbacks else None,
+        "lookahead": ahead._asdict() if ahead else None,
+        "complete": uses is not None,
+        "volumes": described,
     }
-    if args.json:
+    if args.prometheus:
+        print(*metrics.lines(report), sep="\n")
+        if uses is not None:
+            return Exit.OK
+    elif args.json:
         output.print_json(report)
     else:
         show(report)
 
-    for why in {sighting.why_unknown for sighting in sightings}:
+    if ahead and ahead.state == "blind":
+        output.note(lookahead.BLIND)
+    if uses is None:
+        raise Error(NEEDS_ROOT, Exit.UNKNOWN)
+    return judge(uses, bool(paths), named=bool(args.volumes))
+
+
+def survey(texts: Sequence[str]) -> list[probe.Use] | None:
+    """None if we may not read tables."""
+    if os.geteuid() == 0:
+        with suppress(PermissionError):
+            return probe.survey(pick(texts, {volume.block: volume for volume in volumes.every()}))
+    return None
+
+
+def pick(texts: Sequence[str], known: Mapping[Block, T]) -> list[T]:
+    groups = naming.select(texts, known) if texts else [known.values()]
+    return list(dict.fromkeys(itertools.chain(*groups)))
+
+
+def judge(uses: Sequence[probe.Use], loaded: bool, named: bool) -> Exit:
+    for why in dict.fromkeys(use.why_unknown for use in uses if not use.volume.main.inline):
         if why:
             output.note(why)
-    xts = [sighting for sighting in sightings if sighting.volume.main.aes_xts]
-    if strays := [sighting.volume.name for sighting in xts if sighting.ours is False]:
-        load = "" if paths else f"`sudo modprobe {drivers.MODULE}`, then "
-        output.note(
-            f"not on {drivers.MODULE}: {', '.join(strays)}; run {load}`sudo xts-aesni switch --all`"
-        )
+    eligible = [use for use in uses if use.volume.eligible]
+    if others := [use.volume.name for use in eligible if use.ours is False]:
+        load = "" if loaded else f"`sudo modprobe {drivers.MODULE}`, then "
+        switch = f"`sudo xts-aesni switch {shlex.join(others) if named else '--all'}`"
+        output.note(f"not on {drivers.MODULE}: {', '.join(others)}; run {load}{switch}")
         return Exit.FINDING
-    return Exit.OK if all(sighting.ours for sighting in xts) else Exit.UNKNOWN
+    return Exit.OK if all(use.ours for use in eligible) else Exit.UNKNOWN
 
 
-def describe(sighting: probe.Sighting) -> dict[str, object]:
-    volume, segment = sighting.volume, sighting.volume.main
+def describe(use: probe.Use) -> dict[str, object]:
+    volume, segment = use.volume, use.volume.main
     return {
         "name": volume.name,
         "format": volume.format,
-        "device": segment.backing_node,
+        "target": "inlinecrypt" if segment.inline else "crypt",
+        "device": segment.disk.node,
         "cipher": segment.cipher,
         "aes_xts": segment.aes_xts,
         "key_bits": segment.key_bits,
@@ -68,9 +119,23 @@ def describe(sighting: probe.Sighting) -> dict[str, object]:
         "flags": segment.flags,
         "read_only": volume.read_only,
         "suspended": volume.suspended,
-        "driver": sighting.driver or "unknown",
-        "ours": sighting.ours,
-        "why_unknown": sighting.why_unknown,
+        "driver": use.driver or "unknown",
+        "ours": use.ours,
+        "why_unknown": use.why_unknown,
+    }
+
+
+def describe_block(block: Block) -> dict[str, object]:
+    return {
+        "name": block.familiar_name,
+        "format": volumes.format_of(block.attribute("dm/uuid")),
+        "device": next((disk.node for disk in block.beneath), None),
+        **dict.fromkeys(("target", "cipher", "aes_xts", "key_bits", "sector_size", "flags")),
+        "read_only": block.attribute("ro") == "1",
+        "suspended": block.suspended,
+        "driver": "unknown",
+        "ours": None,
+        "why_unknown": NEEDS_ROOT,
     }
 
 
@@ -78,16 +143,23 @@ def show(report: dict[str, Any]) -> None:
     paths = ", ".join(f"{path['driver']} ({path['priority']})" for path in report["paths"])
     print(f"Paths:        {paths or f'none, as {drivers.MODULE} is not loaded'}")
     print(f"New volumes:  {report['new_volumes'] or 'unknown'}")
-    if report["loaded"]:
+    if ahead := report["lookahead"]:
+        counts = f"{ahead['found']:,} found, {ahead['missed']:,} missed"
+        print(f"Lookahead:    {lookahead.STATES[ahead['state']]} ({counts})")
+    if report["fallbacks"] is not None:
         print(f"Fallbacks:    {report['fallbacks']} requests served by software AES")
     print()
     if not report["volumes"]:
-        print("No dm-crypt volume is open.")
+        print("No dm-crypt volume is open." if report["complete"] else "No volume is in sight.")
         return
     rows = []
     for volume in report["volumes"]:
+        driver = "dm-inlinecrypt" if volume["target"] == "inlinecrypt" else volume["driver"]
+        cells = [volume[key] for key in ("cipher", "key_bits", "sector_size")]
         states = [state for state in ("read_only", "suspended") if volume[state]]
-        cells = [volume[key] for key in ("name", "driver", "cipher", "key_bits", "sector_size")]
-        rows.append([*cells, " ".join(volume["flags"] + states) or "-"])
+        if report["complete"]:
+            rows.append([volume["name"], driver, *cells, " ".join(volume["flags"] + states) or "-"])
+        else:
+            rows.append([volume["name"], driver, "?", "?", "?", " ".join(["?", *states])])
     headers = ("Volume", "Driver", "Cipher", "Key", "Sector", "Flags")
     output.print_table(headers, rows, right=("Key", "Sector"))

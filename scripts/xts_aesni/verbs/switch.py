@@ -3,12 +3,12 @@
 
 Volumes may be mounted and busy, the root included.  Each keeps its flags, no
 header is written, and a failure or a kill leaves it working.  The move lasts
-until the volume is closed.  Needs root.
+until the volume is closed, resized or refreshed.  Needs root.
 
 exit codes: 0 every volume is where you asked
-            1 a volume cannot move, or after `--all --to stock` something
+            1 a volume cannot move now, or after `--all --to stock` something
               still holds the module
-            2 an error, such as a wrong passphrase
+            2 an error, such as a wrong passphrase or a failing disk
             3 the kernel would not confirm a move
 """
 
@@ -17,11 +17,11 @@ from __future__ import annotations
 import argparse
 from dataclasses import asdict, dataclass
 
-from .. import output, system, volumes
+from .. import output
 from ..errors import Error, Exit
-from ..kernel import drivers
+from ..kernel import drivers, waiting
 from ..luks import unlock
-from ..volumes import holders, move, probe
+from ..volumes import Volume, health, holders, move, naming, probe
 
 HOLDS_KEYS = True
 EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKNOWN}
@@ -30,93 +30,101 @@ EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKN
 @dataclass
 class Outcome:
     name: str
-    before: str
-    after: str
-    result: str = "unchanged"
-    reason: str | None = None
+    before: str = "unknown"
+    after: str = "unknown"
+    result: str = "closed"
+    reason: str | None = str(health.Closed())
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "volumes", nargs="*", metavar="VOLUME", help="a name from `status`, or a device's path"
-    )
-    parser.add_argument("--all", action="store_true", help="every open AES-XTS volume")
+    naming.add_arguments(parser)
     parser.add_argument(
         "--to", choices=("ours", "stock"), default="ours", help="where to (default: ours)"
     )
+    parser.add_argument(
+        "-n", "--dry-run", action="store_true", help="check and unlock each volume, but move none"
+    )
+    waiting.add_option(parser)
     output.add_json_option(parser)
     unlock.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.all == bool(args.volumes):
-        raise Error("name some volumes or pass --all, but not both: see `xts-aesni status`")
-    system.require_root()
-    if args.all:
-        chosen = [volume for volume in volumes.every() if volume.main.aes_xts]
-    else:
-        chosen = list(dict.fromkeys(map(volumes.find, args.volumes)))
+    waiting.limit = args.timeout
+    chosen = naming.chosen(args)
     driver = drivers.ours() if args.to == "ours" else drivers.stock()
     unlocker = unlock.Unlocker(args)
-    outcomes = [attempt(seen, driver, unlocker) for seen in probe.survey(chosen)]
-    confirm([outcome for outcome in outcomes if outcome.result == "unconfirmed"], driver)
-    held = holders.find() if args.all and args.to == "stock" else None
+
+    outcomes = {volume.name: Outcome(volume.name) for volume in chosen}
+    to_move = []
+    for use in probe.survey(chosen):
+        name, before = use.volume.name, use.driver or "unknown"
+        outcomes[name] = Outcome(name, before, before, "unchanged", None)
+        there = use.uses(driver.name) if driver.ours else use.partly_ours is False
+        if not (there and use.volume.eligible):
+            to_move.append(use.volume)
+        elif not args.dry_run:
+            move.drop_leftover(use.volume)
+    for volume in health.answering_first(to_move):
+        attempt(outcomes[volume.name], volume, driver.name, unlocker, args.dry_run)
+    moved = [volume for volume in to_move if outcomes[volume.name].result == "unconfirmed"]
+    for use in probe.survey(moved):
+        confirm(outcomes[use.volume.name], use, driver.name)
+    held = holders.find() if args.all and args.to == "stock" and not args.dry_run else None
 
     if args.json:
-        described = [asdict(outcome) for outcome in outcomes]
+        described = [asdict(outcome) for outcome in outcomes.values()]
         output.print_json({"driver": driver.name, "volumes": described, "holders": held})
     else:
-        show(outcomes, held)
-    for outcome in outcomes:
+        show(list(outcomes.values()), driver.name, held)
+    for outcome in outcomes.values():
         if outcome.reason:
             output.note(f"{outcome.name}: {outcome.reason}")
-    results = {outcome.result for outcome in outcomes} | ({"refused"} if held else set())
+
+    results = {outcome.result for outcome in outcomes.values()}
+    if held:
+        results.add("refused")
+    if "closed" in results and not args.all:
+        results.add("failed")
     return next((code for result, code in EXITS.items() if result in results), Exit.OK)
 
 
 def attempt(
-    seen: probe.Sighting, driver: drivers.Driver, unlocker: unlock.Unlocker
-) -> Outcome:
-    volume = seen.volume
-    outcome = Outcome(volume.name, seen.driver or "unknown", seen.driver or "unknown")
-    there = seen.uses(driver.name) if driver.ours else seen.partly_ours is False
+    outcome: Outcome, volume: Volume, driver: str, unlocker: unlock.Unlocker, dry_run: bool
+) -> None:
     try:
-        if there and volume.main.aes_xts:
-            move.drop_leftover(volume)
-        else:
-            move.move(volume, driver.name, unlocker)
-            outcome.result, outcome.after = "unconfirmed", "unknown"
+        move.move(volume, driver, unlocker, dry_run=dry_run)
+    except health.Closed as error:
+        outcome.result, outcome.reason = "closed", str(error)
     except Error as error:
         outcome.result = "refused" if error.code == Exit.FINDING else "failed"
         outcome.reason = str(error)
-    except OSError as error:
-        outcome.result, outcome.reason = "failed", f"{error}: see `dmesg` for the kernel's reason"
-    return outcome
-
-
-def confirm(outcomes: list[Outcome], driver: drivers.Driver) -> None:
-    still_open = [volume for o in outcomes if (volume := volumes.read(o.name))]
-    sightings = {seen.volume.name: seen for seen in probe.survey(still_open)}
-    for outcome in outcomes:
-        seen = sightings.get(outcome.name)
-        if not seen or not seen.driver:
-            why = seen.why_unknown if seen else "it has been closed"
-            outcome.reason = f"reloaded, but its driver is unknown: {why}"
-        elif seen.uses(driver.name):
-            outcome.result, outcome.after = "moved", seen.driver
+    else:
+        if dry_run:
+            outcome.result = "would_move"
         else:
-            outcome.result, outcome.after = "refused", seen.driver
-            outcome.reason = f"the kernel gave it {seen.driver} instead: unload that driver first"
+            outcome.result, outcome.after = "unconfirmed", "unknown"
+            outcome.reason = "reloaded, and then closed"  # unless confirm() sees it
 
 
-def show(outcomes: list[Outcome], held: list[str] | None) -> None:
+def confirm(outcome: Outcome, use: probe.Use, driver: str) -> None:
+    if not use.driver:
+        outcome.reason = f"reloaded, but its driver is unknown: {use.why_unknown}"
+    elif use.uses(driver):
+        outcome.result, outcome.after, outcome.reason = "moved", use.driver, None
+    else:
+        outcome.result, outcome.after = "refused", use.driver
+        outcome.reason = f"it is on {use.driver} instead: did another program reload it too?"
+
+
+def show(outcomes: list[Outcome], driver: str, held: list[str] | None) -> None:
     for outcome in outcomes:
-        if outcome.result == "moved":
-            text = f"moved from {outcome.before} to {outcome.after}"
-        elif outcome.result == "unchanged":
-            text = f"already on {outcome.after}"
-        else:
-            text = f"{outcome.result}; its driver is {outcome.after}"
+        text = {
+            "moved": f"moved from {outcome.before} to {outcome.after}",
+            "would_move": f"would move from {outcome.before} to {driver}",
+            "unchanged": f"already on {outcome.after}",
+            "closed": "closed",
+        }.get(outcome.result, f"{outcome.result}; its driver is {outcome.after}")
         print(output.printable(f"{outcome.name}: {text}"))
     if not outcomes:
         print("No AES-XTS volume is open.")
@@ -124,5 +132,5 @@ def show(outcomes: list[Outcome], held: list[str] | None) -> None:
         print(f"{drivers.MODULE} is still held by:")
         for holder in held:
             print(f"  {output.printable(holder)}")
-    elif held is not None and holders.MODULE.exists():
+    elif held is not None and drivers.MODULE_FOLDER.exists():
         print(f"Nothing holds {drivers.MODULE}. New volumes get it until `rmmod {drivers.MODULE}`.")

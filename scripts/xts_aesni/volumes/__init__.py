@@ -3,14 +3,14 @@
 
 from __future__ import annotations
 
-import os
 import re
-import stat
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from .. import system
-from ..errors import Error
-from ..kernel import mapper
+from ..kernel import blocks, mapper, reader
+from ..kernel.blocks import Block
 from ..kernel.mappings import TEMPORARY
 from ..luks.header import REENCRYPTING
 
@@ -18,10 +18,20 @@ from ..luks.header import REENCRYPTING
 ANY_DRIVER = re.compile(r"^aes(:\d+)?-xts-|^capi:(.*[(,])?xts\(aes\)")
 ONE_DRIVER = re.compile(r"^capi:.*(xts[-_(]+(ecb[-(])?aes|aes[-_]xts)")
 
+# The options that change how dm-crypt works, and never what it reads or writes.
+CHANGEABLE = (
+    "allow_discards",
+    "same_cpu_crypt",
+    "high_priority",
+    "submit_from_crypt_cpus",
+    "no_read_workqueue",
+    "no_write_workqueue",
+)
+
 
 @dataclass(frozen=True)
 class Segment:
-    """A crypt target."""
+    """A crypt or inlinecrypt target."""
 
     start: int  # in 512-byte sectors, as are the length and both offsets
     length: int
@@ -31,12 +41,17 @@ class Segment:
     device: str  # MAJOR:MINOR
     offset: int
     options: tuple[str, ...]
+    inline: bool = False
 
     @classmethod
     def parse(cls, target: mapper.Target) -> Segment:
-        cipher, key, iv_offset, device, offset, *rest = target.parameters.split()
+        cipher, key, *rest = target.parameters.split()
+        inline = target.type == "inlinecrypt"
+        if inline and ":" not in rest[1]:
+            del rest[0]  # the type of its key
+        iv_offset, device, offset, *counted = rest
         where = (int(iv_offset), device, int(offset))
-        return cls(target.start, target.length, cipher, key, *where, tuple(rest[1:]))
+        return cls(target.start, target.length, cipher, key, *where, tuple(counted[1:]), inline)
 
     def target(self) -> mapper.Target:
         options = (len(self.options), *self.options) if self.options else ()
@@ -72,8 +87,14 @@ class Segment:
         return [option for option in self.options if not option.startswith("sector_size:")]
 
     @property
-    def backing_node(self) -> str:
-        return "/dev/" + os.path.basename(os.path.realpath(f"/sys/dev/block/{self.device}"))
+    def disk(self) -> Block:
+        return Block.numbered(self.device)
+
+    def places(self, count: int) -> list[tuple[int, int]]:
+        """The offsets in the volume and the sizes, in bytes, of blocks spread over the segment."""
+        start, length = self.start * mapper.SECTOR, self.length * mapper.SECTOR
+        size = min(reader.BLOCK, length)
+        return [(start + length // size * place // count * size, size) for place in range(count)]
 
 
 class Volume(mapper.Device):
@@ -81,7 +102,13 @@ class Volume(mapper.Device):
 
     @property
     def segments(self) -> list[Segment]:
-        return [Segment.parse(target) for target in self.table if target.type == "crypt"]
+        crypt = [target for target in self.table if target.type == "crypt"]
+        inline = [target for target in self.table if target.type == "inlinecrypt"]
+        return list(map(Segment.parse, crypt or inline))
+
+    @property
+    def block(self) -> Block:
+        return Block(self.node.removeprefix("/dev/"))
 
     @property
     def main(self) -> Segment:
@@ -90,19 +117,44 @@ class Volume(mapper.Device):
 
     @property
     def format(self) -> str | None:
-        """LUKS1, LUKS2, PLAIN, TCRYPT, BITLK..., or None if cryptsetup did not open it."""
-        return self.uuid.split("-")[1] if self.uuid.startswith("CRYPT-") else None
+        return format_of(self.uuid)
+
+    @property
+    def eligible(self) -> bool:
+        """Whether dm-crypt runs it on an xts(aes) driver, which could be ours."""
+        return self.main.aes_xts and not self.main.inline
+
+    @property
+    def locked(self) -> bool:
+        """luksSuspend wipes the key, and the table then shows a key of zeros."""
+        return self.suspended and not self.main.key.strip("0")
+
+    def with_flags(self, flags: Sequence[str]) -> tuple[mapper.Target, ...]:
+        """Its table, with just these of the CHANGEABLE flags.  Every other option stays."""
+        if others := set(flags) - {*CHANGEABLE, *self.main.flags}:
+            raise ValueError(f"cannot give an open volume {', '.join(others)}")
+
+        def changed(segment: Segment) -> mapper.Target:
+            wanted = [flag for flag in CHANGEABLE if flag in flags]
+            fixed = [option for option in segment.options if option not in CHANGEABLE]
+            return replace(segment, options=(*wanted, *fixed)).target()
+
+        return tuple(changed(Segment.parse(t)) if t.type == "crypt" else t for t in self.table)
 
     @property
     def obstacle(self) -> str | None:
         """Why no copy of this table may be built on another driver, and what to do."""
         if not self.main.aes_xts:
             return f"its cipher, {self.main.cipher}, is not AES-XTS: leave it as it is"
+        if self.main.inline:
+            return "it is dm-inlinecrypt, whose driver cannot be chosen: leave it as it is"
+        if self.locked:
+            unlock = f"sudo cryptsetup luksResume {shlex.quote(self.name)}"
+            return f"it is suspended and locked: run `{unlock}` first"
         if self.suspended:
-            # luksSuspend wipes the key, and the table then shows a key of zeros.
-            return "it is suspended: resume it first"
+            return "it is suspended: run this again when whatever did that has resumed it"
         if any(segment.pinned for segment in self.segments):
-            return f"its cipher, {self.main.cipher}, names one driver: reopen it with aes-xts"
+            return f"its cipher, {self.main.cipher}, names one driver: see `xts-aesni doctor`"
         if (self.format == "LUKS2" and len(self.table) > 1) or (
             self.format == "SUBDEV" and self.name.endswith("-overlay")
         ):
@@ -112,7 +164,7 @@ class Volume(mapper.Device):
 
 def read(name: str) -> Volume | None:
     device = mapper.query(name)
-    if device and any(target.type == "crypt" for target in device.table):
+    if device and any(target.type in ("crypt", "inlinecrypt") for target in device.table):
         return Volume(**vars(device))
     return None
 
@@ -124,18 +176,14 @@ def every() -> list[Volume]:
     return [volume for volume in found if volume and not volume.uuid.startswith(TEMPORARY)]
 
 
-def find(wanted: str) -> Volume:
-    """The volume with that name, that node, or that device beneath it."""
-    volumes = every()
-    matches = [volume for volume in volumes if volume.name == wanted.removeprefix("/dev/mapper/")]
-    if not matches and os.path.exists(wanted) and stat.S_ISBLK(os.stat(wanted).st_mode):
-        number = os.stat(wanted).st_rdev
-        beneath = f"{os.major(number)}:{os.minor(number)}"
-        matches = [volume for volume in volumes if volume.number == number]
-        matches = matches or [volume for volume in volumes if volume.main.device == beneath]
-    if len(matches) == 1:
-        return matches[0]
-    names = ", ".join(volume.name for volume in matches or volumes)
-    problem = "holds several volumes" if matches else "is not an open dm-crypt volume"
-    remedy = f"name one of {names}" if names else "open it with cryptsetup first"
-    raise Error(f"{wanted} {problem}: {remedy}")
+def format_of(uuid: str) -> str | None:
+    """LUKS1, LUKS2, PLAIN, TCRYPT, BITLK..., or None if cryptsetup did not open it."""
+    return uuid.split("-")[1] if uuid.startswith("CRYPT-") else None
+
+
+def opened_by_cryptsetup() -> list[Block]:
+    """The volumes that anybody can recognise, by name."""
+    not_volumes = (None, "TEMP", "VERITY", "INTEGRITY", "SUBDEV")
+    uuids = {block: block.attribute("dm/uuid") for block in blocks.every("dm-*")}
+    found = [block for block, uuid in uuids.items() if format_of(uuid) not in not_volumes]
+    return sorted(found, key=lambda block: block.familiar_name)

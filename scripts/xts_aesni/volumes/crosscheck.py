@@ -10,17 +10,23 @@ read the disk, and a difference counts only if it lasts.
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..kernel import mapper
-from . import Segment, Volume, snapshot, twin
+from .. import output, volumes
+from ..errors import Error
+from ..kernel import mapper, mappings, reader
+from ..kernel.reader import Reader
+from ..luks.unlock import Unlocker
+from . import Segment, Volume, health, keys, probe, snapshot
 
 SAMPLE = 64 << 10
 REREADS = 32
 LISTED = 100
+LOOK_SECONDS = 1  # between looks at whether the volume is still open
 
 
 class Piece(NamedTuple):
@@ -39,6 +45,7 @@ class Piece(NamedTuple):
 class Tally:
     compared_bytes: int = 0
     unreadable_bytes: int = 0
+    io_errors: int = 0
     busy_bytes: int = 0
     mismatched_sectors: int = 0
     mismatch_offsets: list[int] = field(default_factory=list)
@@ -53,13 +60,16 @@ def extents(volume: Volume) -> list[Piece]:
     ]
 
 
+def total(pieces: Iterable[Piece]) -> int:
+    return sum(piece.size for piece in pieces)
+
+
 def samples(whole: Sequence[Piece], count: int) -> list[Piece]:
     """About `count` pieces: both ends of each extent, and one at random from each stretch."""
-    total = sum(extent.size for extent in whole)
-    chosen = []
+    all_bytes, chosen = total(whole), []
     for segment, start, size in whole:
         slots = -(-size // SAMPLE)
-        share = min(slots, max(1, count * size // total))
+        share = min(slots, max(1, count * size // all_bytes))
         picks = [
             random.randrange(slots * i // share, slots * (i + 1) // share) for i in range(share)
         ]
@@ -69,16 +79,43 @@ def samples(whole: Sequence[Piece], count: int) -> list[Piece]:
 
 
 @dataclass
-class Comparison:
-    twins: list[twin.Twin]
+class Crosscheck:
+    volume: Volume
+    mapping_names: dict[str, str]  # by driver
+    sides: list[Reader]  # of those mappings
     copy: snapshot.Snapshot | None
-    disks: dict[str, twin.Reader]
-    tally: Tally = field(default_factory=Tally)
+    disks: dict[str, Reader]
+    tally: Tally
+
+    def doubt(self) -> str | None:
+        """Make sure that we do not compare a driver with itself.  Returns why we cannot, if so."""
+        mapped = [volume for volume in map(volumes.read, self.mapping_names.values()) if volume]
+        for use, driver in zip(probe.survey(mapped), self.mapping_names):
+            if not use.driver:
+                return use.why_unknown
+            if not use.uses(driver):
+                raise Error(f"dm-crypt took {use.driver} instead of {driver}: name another driver")
+        return None
+
+    def run(self, count: int | None) -> None:
+        """Check so many samples, or else everything."""
+        chosen = samples(extents(self.volume), count) if count else extents(self.volume)
+        looked = time.monotonic()
+        with output.progress(f"verifying {self.volume.name}", total(chosen)) as advance:
+            for piece in (part for extent in chosen for part in extent.split(reader.LARGEST)):
+                self.check(piece)
+                self.tally.io_errors = sum(r.io_errors for r in (*self.sides, *self.disks.values()))
+                advance(piece.size)
+                # Our mappings hold the key, so they must not outlast the volume's own.
+                if time.monotonic() - looked > LOOK_SECONDS:
+                    health.require_open(self.volume)
+                    looked = time.monotonic()
+        health.require_open(self.volume)
 
     def check(self, piece: Piece) -> None:
         if self.copy and not self._copy(self.copy, piece):
-            if piece.size > twin.BLOCK:
-                for block in piece.split(twin.BLOCK):
+            if piece.size > reader.BLOCK:
+                for block in piece.split(reader.BLOCK):
                     self.check(block)
             else:
                 self.tally.unreadable_bytes += piece.size
@@ -105,7 +142,7 @@ class Comparison:
         return data is not None
 
     def _read(self, side: int, piece: Piece) -> bytes | None:
-        return self.twins[side].reader.read(piece.offset, piece.size)
+        return self.sides[side].read(piece.offset, piece.size)
 
     def _settle(self, sector: Piece) -> None:
         """Read a live sector until the drivers agree, or each has held to its own answer."""
@@ -136,19 +173,22 @@ class Comparison:
 
 
 @contextmanager
-def prepare(volume: Volume, drivers: Sequence[str]) -> Iterator[Comparison]:
-    """The volume's key must be available as the block starts."""
-    with ExitStack() as stack:
-        table, copy, disks = list(volume.table), None, {}
-        if not any(segment.option("integrity") for segment in volume.segments):
-            size = (table[-1].start + table[-1].length) * mapper.SECTOR
-            copy = stack.enter_context(snapshot.create(size))
-            table = [_redirect(target, copy) for target in table]
-            for segment in volume.segments:
-                if segment.device not in disks:
-                    disks[segment.device] = stack.enter_context(twin.Reader(segment.backing_node))
-        twins = [stack.enter_context(twin.mapped(table, driver)) for driver in drivers]
-        yield Comparison(twins, copy, disks)
+def prepare(
+    volume: Volume, drivers: Sequence[str], unlocker: Unlocker, tally: Tally
+) -> Iterator[Crosscheck]:
+    """Raises nothing but Error.  What was found until then stays in the tally."""
+    table, copy, disks = list(volume.table), None, {}
+    with health.explaining(volume), ExitStack() as stack:
+        with keys.available(volume, unlocker):
+            if not any(segment.option("integrity") for segment in volume.segments):
+                size = (table[-1].start + table[-1].length) * mapper.SECTOR
+                copy = stack.enter_context(snapshot.create(size))
+                table = [_redirect(target, copy) for target in table]
+                disks = {segment.device: Reader(segment.disk.node) for segment in volume.segments}
+            made = {name: stack.enter_context(mappings.temporary(table, name)) for name in drivers}
+        names = {driver: mapping.name for driver, mapping in made.items()}
+        sides = [Reader(mapping.node) for mapping in made.values()]
+        yield Crosscheck(volume, names, sides, copy, disks, tally)
 
 
 def _redirect(target: mapper.Target, copy: snapshot.Snapshot) -> mapper.Target:

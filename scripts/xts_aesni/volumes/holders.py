@@ -5,43 +5,44 @@ The kernel counts a module's users, but does not list them.  Volumes and modules
 certain.  For the rest we name whatever is able to hold a transform.
 """
 
+from __future__ import annotations
+
 import errno
 import fcntl
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from .. import volumes
-from ..kernel import drivers, mapper
+from ..kernel import blocks, drivers, mapper
 from . import probe
 
-MODULE = Path("/sys/module") / drivers.MODULE
 FS_IOC_GET_ENCRYPTION_POLICY = 0x400C6615
 
 # The block layer's software encryption takes this many transforms at once, and never frees them.
 # fscrypt uses it with the mount option inlinecrypt, and on Linux 7.3 without it too.
 FALLBACK_TRANSFORMS = 100
-FALLBACK = "blk-crypto-fallback, which fscrypt starts and only a reboot stops"
+FALLBACK = "blk-crypto-fallback, which fscrypt or dm-inlinecrypt starts and only a reboot stops"
 
 
 def find() -> list[str]:
     """Empty if rmmod will succeed."""
     try:
-        users = int((MODULE / "refcnt").read_text())
+        users = int((drivers.MODULE_FOLDER / "refcnt").read_text())
     except FileNotFoundError:
         return []
     if not users:
         return []
-    certain = [f"module {path.name}" for path in (MODULE / "holders").iterdir()]
+    certain = [f"module {path.name}" for path in (drivers.MODULE_FOLDER / "holders").iterdir()]
     possible = []
     # Temporary mappings too: `verify` has one on each driver.
-    for seen in probe.survey([volume for volume in map(volumes.read, mapper.names()) if volume]):
-        if seen.partly_ours:
-            certain += [f"volume {seen.volume.name}"] * len(seen.volume.segments)
-        elif seen.partly_ours is None:
-            possible.append(f"volume {seen.volume.name}")
+    mapped = [volume for volume in map(volumes.read, mapper.names()) if volume]
+    for use in probe.survey([volume for volume in mapped if not volume.main.inline]):
+        if use.partly_ours:
+            certain += [f"volume {use.volume.name}"] * len(use.volume.segments)
+        elif use.partly_ours is None:
+            possible.append(f"volume {use.volume.name}")
     if len(certain) >= users:
         return list(dict.fromkeys(certain))
     possible += [*_waiting_tables(), *_sockets(), *_file_systems()]
@@ -74,13 +75,9 @@ def _is_af_alg(link: Path) -> bool:
 
 
 def _file_systems() -> Iterator[str]:
-    for line in Path("/proc/self/mounts").read_bytes().splitlines():
-        _, escaped, kind, *_ = line.split(b" ")
-        if kind not in (b"ext4", b"f2fs", b"ubifs"):
-            continue
-        path = os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), escaped))
-        if _has_fscrypt(path):
-            yield f"fscrypt on {path}"
+    for mount in blocks.mounts():
+        if mount.type in ("ext4", "f2fs", "ubifs") and _has_fscrypt(mount.point):
+            yield f"fscrypt on {mount.point}"
 
 
 def _has_fscrypt(path: str) -> bool:

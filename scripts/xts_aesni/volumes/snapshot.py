@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A block device in memory, as large as a volume, that holds one piece of it at a time."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -36,7 +36,7 @@ crypttab_would_find_it() {
 
 the_running_root_gets_its_header_back() {
 	cd /run || return
-	xts-aesni key export root -o root.xml --plain --key-file /root/passphrase
+	xts-aesni key export / -o root.xml --plain --key-file /root/passphrase
 	dd if=/dev/zero of=/dev/vda bs=1M count=16 conv=fsync
 	if cryptsetup isLuks /dev/vda; then return 1; fi
 	"${RESTORE[@]}" root.xml /dev/vda

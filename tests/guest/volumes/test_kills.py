@@ -1,19 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A kill or a failure at any point leaves the volume working, and nothing for long."""
 
-import errno
 import itertools
 import os
 import signal
-import threading
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from support.command import exit_code
-from support.guest import priorities, sh, wait_until
-from support.lab import KEY, die, fill, leftovers, read, spawn, stock, users
+from support.guest import priorities, wait_until
+from support.lab import Disk, die, fill, is_suspending, leftovers, read, spawn, state, stock, users
 from xts_aesni import volumes
 from xts_aesni.kernel import drivers, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
@@ -42,12 +39,12 @@ def after_step(number, action):
 
 def blind():
     """Spares the kprobe, which changes nothing in a volume and is most of the cost."""
-    probe.survey = lambda wanted: [probe.Sighting(volume, why_unknown="-") for volume in wanted]
+    probe.survey = lambda wanted: [probe.Use(volume, why_unknown="-") for volume in wanted]
 
 
 def test_sigkill_after_every_step_of_a_switch(lab, command):
     lab.luks("data", flags="--allow-discards")
-    data, volume, before = fill("data"), volumes.find("data"), priorities()
+    data, volume, before = fill("data"), volumes.read("data"), priorities()
     left_raised = left_waiting = False
 
     for step in itertools.count(1):
@@ -88,53 +85,42 @@ def test_the_next_command_clears_up_after_a_kill(lab, command):
     wait_until(lambda: mapper.names() == ["data"])
 
 
-def test_sigterm_lets_the_swap_finish(lab):
+def test_sigterm_leaves_no_table_waiting(lab):
     lab.plain("data")
     stop = lambda: os.kill(os.getpid(), signal.SIGTERM)  # noqa: E731
-    assert exit_code(spawn("switch data --to stock", lambda: after_step(1, stop))) == 130
-    assert not mapper.query("data", inactive=True).table
-    assert users() == 0
+    for step, left in ((1, 1), (2, 1), (3, 1), (4, 0)):  # raise, load, restore, swap
+        assert exit_code(spawn("switch data --to stock", lambda n=step: after_step(n, stop))) == 130
+        assert (state("data"), users()) == ("L--w", left)
 
 
 @pytest.mark.kernels("7.3")
-def test_sigkill_while_the_kernel_is_suspending_the_volume(lab):
-    lab.mapped("disk", f"0 2048 linear {lab.loop('disk')} 0")
-    lab.mapped("data", f"0 2048 crypt aes-xts-plain64 {KEY} 0 /dev/mapper/disk 0")
-    data, got = fill("data"), []
-    inflight = Path(f"/sys/block/{Path(mapper.query('data').node).name}/inflight")
-
-    # A read that the disk holds back makes the suspension wait.
-    sh("dmsetup suspend disk")
-    try:
-        go, ready = os.pipe()
-        pid = spawn("switch data --to stock", lambda: os.read(go, 1))
-        reader = threading.Thread(target=lambda: got.append(read("data")))
-        reader.start()
-        wait_until(lambda: inflight.read_text().split()[0] != "0")
-        os.write(ready, b"!")
-        wait_until(lambda: "dm_suspend" in Path(f"/proc/{pid}/stack").read_text())
-        os.kill(pid, signal.SIGKILL)
-        assert exit_code(pid) == -signal.SIGKILL
-        assert not mapper.query("data").suspended
-    finally:
-        sh("dmsetup resume disk")
-    reader.join()
-    assert got == [data] and read("data") == data
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
+def test_a_signal_while_the_kernel_is_suspending_the_volume(lab, number, code):
+    disk = Disk(lab)
+    disk.volume("data")
+    data = fill("data")
+    disk.hold_a_write_to("data")
+    pid = spawn("switch data --to stock --timeout 600", blind)
+    wait_until(lambda: is_suspending(pid))
+    os.kill(pid, number)
+    assert exit_code(pid) == code
+    assert state("data") in ("L--w", "LI-w" if number == signal.SIGKILL else "")
+    assert (read("data"), users()) == (data, 1)
 
 
-def test_a_swap_that_fails_half_way_is_resumed(lab, command, monkeypatch):
-    lab.plain("data", driver=stock())
+def test_a_swap_that_the_kernel_refuses_half_way_is_resumed(lab, command, monkeypatch):
+    disk = Disk(lab)
+    disk.volume("data", stock())
     data, real = fill("data"), mapper.resume
 
-    def refuse(name):
-        monkeypatch.setattr(mapper, "resume", real)
-        sh(f"dmsetup suspend {name}")
-        raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+    def shrink_first(*args, **options):
+        disk.become(f"0 1024 linear {disk.loop} 0")
+        real(*args, **options)
 
-    monkeypatch.setattr(mapper, "resume", refuse)
-    assert command("switch data").code == 2
-    assert not mapper.query("data").suspended
-    assert (read("data"), users()) == (data, 0)
+    monkeypatch.setattr(mapper, "resume", shrink_first)
+    result = command("switch data")
+    assert result.code == 2 and "524,288 bytes are missing from its disk" in result.err
+    assert (state("data"), read("data"), users()) == ("L--w", data, 0)
 
 
 def test_a_killed_verify_leaves_no_device(lab):
@@ -142,7 +128,7 @@ def test_a_killed_verify_leaves_no_device(lab):
     before = leftovers()
 
     def prepare():
-        crosscheck.Comparison.check = lambda *_: die()
+        crosscheck.Crosscheck.check = lambda *_: die()
 
     assert exit_code(spawn("verify data", prepare)) == -signal.SIGKILL
     wait_until(lambda: leftovers() == before and users() == 0)

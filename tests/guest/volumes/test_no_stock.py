@@ -29,5 +29,5 @@ def test_switch_to_stock_takes_the_generic_driver(no_aesni_intel, lab, command):
     before = fill("data")
     result = command("switch data --to stock --json")
     assert (result.code, result.volume("data")["result"]) == (0, "moved"), result
-    assert result.json["driver"] in ("xts(ecb(aes-generic))", "xts-aes-lib")
+    assert result.json["driver"] in drivers.STOCK_IN_SOFTWARE
     assert (users(), read("data")) == (0, before)

@@ -1,19 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-only
+import ctypes
 import os
 from pathlib import Path
 
 import pytest
 
-from support.command import exit_code
+from support.command import forked
 from support.guest import sh
-from support.lab import KEY, ours, spawn, stock
+from support.lab import KEY, ours, read, stock
 from xts_aesni import volumes
-from xts_aesni.kernel import default, drivers, mapper, netlink
-from xts_aesni.volumes import probe, twin
+from xts_aesni.kernel import default, drivers, kprobe, mapper, mappings, netlink
+from xts_aesni.volumes import probe
 
 pytestmark = pytest.mark.full
 
 CRYPTO_ALG_TESTED = 0x400
+LOOKAHEAD = Path("/sys/module/xts_aesni/parameters/lookahead")
 
 
 def test_no_volumes_is_healthy(lab, command):
@@ -27,7 +29,7 @@ def test_other_ciphers_and_temporary_mappings_are_no_finding(lab, command):
     lab.plain("busy", options="1 no_read_workqueue")
     sh("dmsetup suspend busy")
     lab.callback(sh, "dmsetup resume busy")
-    with twin.mapped(volumes.find("busy").table, stock()):
+    with mappings.temporary(volumes.read("busy").table, stock()):
         result = command("status")
     assert (result.code, result.err) == (0, "")
     rows = [" ".join(line.split()) for line in result.out.splitlines()[-2:]]
@@ -66,6 +68,11 @@ def test_without_type_information_the_driver_is_unknown(lab, command):
     result = command("switch data --to stock --json")
     assert (result.code, result.volume("data")["result"]) == (3, "unconfirmed")
 
+    sh("blockdev --setro /dev/mapper/data")
+    result = command("switch data")
+    assert result.code == 1 and "blockdev --setro" in result.err
+    assert probe.not_on_ours() == []
+
     # With no module there is no doubt.
     sh("rmmod xts_aesni")
     lab.callback(sh, "modprobe xts_aesni")
@@ -81,7 +88,7 @@ def test_other_peoples_probes_survive_and_ours_does_not(lab, command):
     events = Path("/sys/kernel/tracing/kprobe_events")
     lab.callback(lambda: os.close(os.open(events, os.O_WRONLY | os.O_TRUNC)))
     descriptor = os.open(events, os.O_WRONLY)
-    os.write(descriptor, f"p:theirs/sync ksys_sync\np:{probe.EVENT} ksys_sync\n".encode())
+    os.write(descriptor, f"p:theirs/sync ksys_sync\np:{kprobe.EVENT} ksys_sync\n".encode())
     os.close(descriptor)
 
     assert command("status").code == 0
@@ -90,15 +97,86 @@ def test_other_peoples_probes_survive_and_ours_does_not(lab, command):
 
 def test_new_volumes_pass_over_a_driver_that_allocates(lab, monkeypatch):
     assert netlink.flags(stock()) & CRYPTO_ALG_TESTED
-    monkeypatch.setattr(default, "CPU_MODULES", (drivers.MODULE,))
-    with drivers.on_top(stock()):
-        assert default.driver() == stock()
+    engine = stock()
+    monkeypatch.setattr(drivers.Driver, "stock", False)
+    with drivers.on_top(engine):
+        assert default.driver() == engine
         # No emulated driver allocates, so let a flag that all of them have stand in.
         monkeypatch.setattr(default, "CRYPTO_ALG_ALLOCATES_MEMORY", CRYPTO_ALG_TESTED)
         assert default.driver() == ours()
 
 
-def test_each_verb_asks_for_root(lab, capfd):
-    for line in ("status", "switch --all", "verify data"):
-        assert exit_code(spawn(line, lambda: os.setuid(65534))) == 2
-        assert capfd.readouterr().err == "xts-aesni: this needs root: run it with sudo\n"
+def nobody():
+    os.setuid(65534)
+
+
+def root_with_no_capabilities():
+    version_3 = (ctypes.c_uint32 * 2)(0x20080522, 0)
+    assert ctypes.CDLL(None).capset(version_3, bytes(24)) == 0
+
+
+@pytest.mark.parametrize("user", [nobody, root_with_no_capabilities])
+def test_without_root_status_shows_what_it_can_and_the_others_ask_for_it(lab, command, user):
+    lab.luks("one", flags="--readonly")
+    lab.luks("two")
+    whole = command("status one --json")
+    result = forked("status", "/dev/mapper/one", "--json", prepare=user)
+    assert (result.code, result.err.count("\n"), result.json["complete"]) == (3, 1, False)
+    assert result.json["paths"] == whole.json["paths"]
+    (volume,) = result.json["volumes"]
+    assert volume.keys() == whole.volume("one").keys()
+    assert (volume["format"], volume["read_only"], volume["ours"]) == ("LUKS2", True, None)
+    assert volume["device"] == whole.volume("one")["device"]
+
+    result = forked("status", prepare=user)
+    assert result.code == 3 and "sudo" in result.err
+    assert [line.split()[0] for line in result.out.splitlines()[-2:]] == ["one", "two"]
+    result = forked("status", "--prometheus", prepare=user)
+    assert result.code == 3 and "xts_aesni_loaded 1" in result.out
+    assert "xts_aesni_volumes{" not in result.out
+    for line in ("switch --all", "verify one"):
+        forked(*line.split(), prepare=user).refused("root")
+
+
+def test_named_volumes_metrics_and_doctor(lab, command):
+    lab.plain("new")
+    lab.plain("old", driver=stock())
+    assert probe.not_on_ours() == ["old"]
+    assert command("status new").code == 0
+    result = command("status old")
+    assert result.code == 1 and "`sudo xts-aesni switch old`" in result.err
+    assert "new" not in result.out
+
+    result = command("status --prometheus")
+    assert (result.code, result.err) == (0, "")
+    assert {
+        'xts_aesni_volume_ours{volume="new"} 1',
+        'xts_aesni_volume_ours{volume="old"} 0',
+        'xts_aesni_volumes{on="other"} 1',
+    } <= set(result.out.splitlines())
+
+
+@pytest.mark.kernels("6.12")
+def test_lookahead_is_shown_at_work_off_and_blind(lab, command):
+    def state():
+        return command("status --json").json["lookahead"]["state"]
+
+    sh("rmmod xts_aesni && modprobe xts_aesni")
+    lab.callback(LOOKAHEAD.write_text, "Y")
+    lab.plain("essiv", "aes-xts-essiv:sha256")
+    lab.plain("data")
+    lab.plain("old", driver=stock())
+    for name in ("essiv", "old"):
+        read(name, 1 << 18)
+    assert state() == "idle"
+
+    # Reads that it takes no notice of, as when a kernel has changed the shape of a request.
+    LOOKAHEAD.write_text("N")
+    read("data", 1 << 18)
+    assert state() == "off"
+    LOOKAHEAD.write_text("Y")
+    result = command("status data")
+    assert result.code == 0 and "NOT finding pages" in result.out and "costs speed" in result.err
+
+    assert command("switch old").code == 0
+    assert state() == "finding"

@@ -48,7 +48,7 @@ def test_volumes_that_cannot_move_stay_as_they_are_and_the_rest_move(lab, comman
     assert result.code == 1
     assert [volume["name"] for volume in result.json["volumes"]] == sorted(data)[1:]
     assert result.volume("willing")["result"] == "moved"
-    reasons = {"pinned": "names one driver", "resizing": "new table", "locked": "suspended"}
+    reasons = {"pinned": "names one driver", "resizing": "new table", "locked": "luksResume"}
     for name, reason in reasons.items():
         assert result.volume(name)["result"] == "refused"
         assert reason in result.volume(name)["reason"]
@@ -102,7 +102,7 @@ def test_bad_usage_moves_nothing(lab, command):
     for line, cause in {
         "switch": "name some volumes",
         "switch data --all": "not both",
-        "switch data nothing": "nothing is not an open dm-crypt volume: name one of data",
+        "switch data nothing": "is not an open dm-crypt volume, nor on one: name one of data",
         "switch data --to elsewhere": "invalid choice",
         "switch data -d missing": "cannot read missing",
         "switch data -d empty": "empty is empty",

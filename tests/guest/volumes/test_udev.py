@@ -9,8 +9,7 @@ import pytest
 
 from support.guest import sh, wait_until
 from xts_aesni import volumes
-from xts_aesni.kernel import mapper
-from xts_aesni.volumes import twin
+from xts_aesni.kernel import mapper, mappings
 
 pytestmark = pytest.mark.full
 
@@ -43,7 +42,7 @@ def test_links_stay_with_the_volume(lab, command, monkeypatch):
 
     lab.plain("swap")
     sh("mkswap /dev/mapper/swap")
-    with twin.mapped(volumes.find("swap").table) as copy:
+    with mappings.temporary(volumes.read("swap").table) as copy:
         seen = properties(copy.name)
     assert seen["DM_UDEV_DISABLE_OTHER_RULES_FLAG"] == "1"
     assert "ID_FS_UUID" not in seen and "DEVLINKS" not in seen

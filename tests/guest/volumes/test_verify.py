@@ -17,13 +17,13 @@ INTEGRITY = "2 integrity:32:aead sector_size:4096"
 
 
 def before_each_read(monkeypatch, action):
-    real = crosscheck.Comparison._read
+    real = crosscheck.Crosscheck._read
 
     def watched(work, side, piece):
         action(side)
         return real(work, side, piece)
 
-    monkeypatch.setattr(crosscheck.Comparison, "_read", watched)
+    monkeypatch.setattr(crosscheck.Crosscheck, "_read", watched)
 
 
 def spoil_our_table(monkeypatch, index):
@@ -50,13 +50,13 @@ def pieces(lab):
 def test_it_decrypts_the_volumes_own_data_and_writes_nothing(pieces, command, monkeypatch):
     data, seen, steps = fill("data", 4008 * 512), {}, []
     before = digest("data.img")
-    real = crosscheck.Comparison._read
+    real = crosscheck.Crosscheck._read
 
     def watched(work, side, piece):
         seen[piece.offset] = real(work, side, piece)
         return seen[piece.offset]
 
-    monkeypatch.setattr(crosscheck.Comparison, "_read", watched)
+    monkeypatch.setattr(crosscheck.Crosscheck, "_read", watched)
     monkeypatch.setattr(output, "_logged_progress", lambda *_: steps.append)
     result = command("verify data --full")
     assert result.code == 0

@@ -5,7 +5,8 @@ import struct
 
 import pytest
 
-from xts_aesni.kernel import btf, mapper
+from xts_aesni.kernel import btf, kprobe, mapper
+from xts_aesni.verbs import status
 from xts_aesni.volumes import Segment, Volume, crosscheck, probe
 
 KEY = "5a" * 64
@@ -125,12 +126,65 @@ def test_a_reply_counts_its_offsets_from_the_first_target():
 
 
 def test_the_probes_answer_must_be_whole():
+    def interpret(*pairs):
+        samples = [{"skcipher": skcipher, "aead": aead, "mode": "3"} for skcipher, aead in pairs]
+        return probe.interpret(mixed, samples)
+
     mixed = volume(crypt("aes-cbc-plain"), crypt(AEAD, options="1 integrity:48:aead", start=2048))
     samples = [("cbc-aes-aesni", "?"), ("?", "authenc(hmac(sha256),xts_aesni_avx)")]
-    seen = probe.interpret(mixed, [("stale", "stale"), *samples])
-    assert seen.ours and seen.uses("xts_aesni_avx") and not seen.uses("xts_aesni")
+    use = interpret(("stale", "stale"), *samples)
+    assert use.ours and use.uses("xts_aesni_avx") and not use.uses("xts_aesni")
     for broken in ([], samples[1:], [samples[0], ("?", "")], [samples[0], ("?", "\x07")]):
-        assert probe.interpret(mixed, broken).driver is None
+        assert interpret(*broken).driver is None
+
+
+@pytest.mark.parametrize("driver", ["xts_aesni_avx", "xts(ecb(aes-generic))"])
+@pytest.mark.parametrize(
+    "around",
+    ["{}", "essiv({},sha256-lib)", "authenc(hmac(sha1-ni),{})", "essiv(authenc(hmac-x,{}),sha256)"],
+)
+def test_the_driver_inside_a_template(driver, around):
+    assert probe.Use(None, (around.format(driver),)).xts_driver == driver
+
+
+@pytest.mark.parametrize("common", [8, 12])  # RHEL 9.3 and real-time kernels have more
+def test_a_kprobes_record_is_read_as_its_format_says(common):
+    fields = kprobe.parse_format(
+        "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+        f"\tfield:u32 mode;\toffset:{common};\tsize:4;\tsigned:0;\n"
+        f"\tfield:__data_loc char[] aead;\toffset:{common + 4};\tsize:4;\tsigned:1;\n"
+    )
+    sample = b"\xff" * common + struct.pack("<IHH", 3, common + 8, 4) + b"abc\0junk"
+    assert (fields["mode"].value(sample), fields["aead"].value(sample)) == ("3", "abc")
+
+
+def test_records_that_wrap_around_the_ring_are_whole():
+    record = kprobe.RECORD.pack(kprobe.PERF_RECORD_SAMPLE, 24) + struct.pack("<IQ", 0, 2**60 + 7)
+    ring = record[16:] + record + bytes(kprobe.RING - 48) + record[:16]
+    control = {kprobe.TAIL: 3 * kprobe.RING - 16, kprobe.HEAD: 3 * kprobe.RING + 32}
+    listener = kprobe.Listener(bytes(4096) + ring, control, {"x": kprobe.Field(4, 8, False)})
+    assert listener.samples() == [{"x": str(2**60 + 7)}] * 2
+    assert listener.samples() == []
+
+
+def test_only_harmless_flags_can_be_changed():
+    before = volume(crypt(options="4 allow_discards new:7 sector_size:4096 iv_large_sectors"))
+    (after,) = before.with_flags(["no_read_workqueue", "new:7"])
+    assert after == crypt(options="4 no_read_workqueue new:7 sector_size:4096 iv_large_sectors")
+    with pytest.raises(ValueError, match="iv_large_sectors"):
+        volume(crypt()).with_flags(["iv_large_sectors"])
+
+
+@pytest.mark.parametrize("key_type", ["1 ", ""])
+def test_dm_inlinecrypt_is_listed_but_not_ours_to_move(key_type):
+    text = f"aes-xts-plain64 {KEY} {key_type}0 8:3 64 2 sector_size:4096 iv_large_sectors"
+    inline = volume(mapper.Target(0, 2048, "inlinecrypt", text))
+    (use,) = probe.survey([inline])
+    described = status.describe(use)
+    assert (described["target"], described["sector_size"]) == ("inlinecrypt", 4096)
+    assert (inline.main.device, inline.main.offset, inline.main.key_bits) == ("8:3", 64, 512)
+    assert not inline.eligible and "dm-inlinecrypt" in inline.obstacle
+    assert status.judge([use], loaded=True, named=False) == 0
 
 
 @pytest.mark.parametrize("sectors", [1, 128, 129, 1000, 1 << 35])
@@ -144,5 +198,5 @@ def test_samples_cover_both_ends_and_never_overlap(sectors):
 
 
 def test_a_volume_with_one_segment_on_each_driver_is_on_neither_side():
-    mixed = probe.Sighting(None, ("xts-aes-aesni", "xts_aesni_avx"))
+    mixed = probe.Use(None, ("xts-aes-aesni", "xts_aesni_avx"))
     assert (mixed.ours, mixed.partly_ours) == (False, True)

@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Block devices and how they are stacked, from sysfs.  This needs no root, and causes no I/O."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+DEVICES = Path("/sys/class/block")
+NUMBERS = Path("/sys/dev/block")
+MOUNTS = Path("/proc/self/mountinfo")
+
+
+class Block(NamedTuple):
+    name: str  # the kernel's: sda3, dm-0
+
+    @classmethod
+    def numbered(cls, number: int | str) -> Block:
+        """From a dev_t, or from MAJOR:MINOR, which stays its name if there is no such device."""
+        if isinstance(number, int):
+            number = f"{os.major(number)}:{os.minor(number)}"
+        return cls(os.path.basename(os.path.realpath(NUMBERS / number)))
+
+    def attribute(self, name: str) -> str:
+        """Empty if it has none, or has gone."""
+        with suppress(OSError):
+            return os.fsdecode((DEVICES / self.name / name).read_bytes().removesuffix(b"\n"))
+        return ""
+
+    @property
+    def node(self) -> str:
+        return "/dev/" + self.name.replace("!", "/")
+
+    @property
+    def familiar_name(self) -> str:
+        return self.attribute("dm/name") or self.node
+
+    @property
+    def sectors(self) -> int:
+        return int(self.attribute("size") or 0)
+
+    @property
+    def suspended(self) -> bool:
+        return self.attribute("dm/suspended") == "1"
+
+    @property
+    def above(self) -> list[Block]:
+        return self._linked("holders")
+
+    @property
+    def beneath(self) -> list[Block]:
+        return self._linked("slaves")
+
+    def all_beneath(self) -> Iterator[Block]:
+        for block in self.beneath:
+            yield block
+            yield from block.all_beneath()
+
+    def _linked(self, folder: str) -> list[Block]:
+        with suppress(OSError):
+            return sorted(map(Block, os.listdir(DEVICES / self.name / folder)))
+        return []
+
+
+def every(pattern: str) -> list[Block]:
+    return [Block(path.name) for path in DEVICES.glob(pattern)]
+
+
+class Mount(NamedTuple):
+    point: str
+    type: str
+    number: str  # MAJOR:MINOR
+    source: str
+
+    def blocks(self) -> list[Block]:
+        if self.type != "btrfs":
+            return [Block.numbered(self.number)]
+        # Its number is made up, and it may have several devices.
+        one = Block.numbered(os.stat(self.source).st_rdev)
+        links = Path("/sys/fs/btrfs").glob(f"*/devices/{one.name}")
+        return [Block(name) for link in links for name in sorted(os.listdir(link.parent))]
+
+
+def mounts() -> Iterator[Mount]:
+    """In the order of mounting, so that a later one hides an earlier one."""
+    for line in MOUNTS.read_bytes().splitlines():
+        fields = [_unescape(field) for field in line.split(b" ")]
+        kind, source, _options = fields[-3:]
+        yield Mount(fields[4], kind, fields[2], source)
+
+
+def _unescape(field: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), field))
