@@ -30,6 +30,10 @@ demo: host-packages ## try the driver in a throwaway VM; KVM=1 lets that use KVM
 deb: host-packages ## build the Debian packages, in build/deb
 	@$(MAKE) -s -C packaging $@
 
+.PHONY: rpm arch
+rpm arch: ## build the RPM or the Arch packages, in build/rpm or build/arch
+	@$(if $(wildcard /etc/debian_version),scripts/toolbox rpm-arch) packaging/build-package $@
+
 install: ## as root: install the driver through DKMS, and the xts-aesni command
 	@$(MAKE) -s -C packaging $@
 
@@ -71,7 +75,7 @@ clean: ## remove what was built here; the cache of packages and kernels stays
 		-o -name modules.order \) -exec rm {} +
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s  %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z -]+:.*## / { printf "  make %-10s  %s\n", $$1, $$2 }' Makefile
 
 host-packages:
 	@rig/host-packages

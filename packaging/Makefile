@@ -23,6 +23,7 @@ man := $(DESTDIR)/usr/share/man/man8/xts-aesni.8
 bash_completion := $(DESTDIR)/usr/share/bash-completion/completions/xts-aesni
 zsh_completion := $(DESTDIR)/usr/share/zsh/$(ZSH_FUNCTIONS)/_xts-aesni
 launcher := $(DESTDIR)/usr/bin/xts-aesni
+mkinitcpio := $(DESTDIR)/etc/mkinitcpio.conf.d/xts-aesni.conf
 modprobe := $(DESTDIR)/usr/lib/modprobe.d/xts-aesni.conf
 image_hook := $(DESTDIR)/etc/kernel/postinst.d/dkms-xts-aesni
 headers_hook := $(DESTDIR)/etc/kernel/header_postinst.d/dkms-xts-aesni
@@ -68,6 +69,7 @@ files-dkms:
 	for hook in $(way_back_hooks); do install -Dm755 way-back-hook $$hook || exit; done
 	install -Dm755 initramfs-tools-hook $(initramfs_hook)
 	install -Dm755 dracut-module $(dracut)/module-setup.sh
+	install -Dm644 mkinitcpio.conf $(mkinitcpio)
 
 files-tools:
 	install -Dm644 -t $(bench) $(call sources,../bench/module)
@@ -90,6 +92,7 @@ remove-files:
 	rm -rf $(dracut) $(lib) $(share)
 	for dir in $(DESTDIR)/usr/src/xts-aesni-[0-9]* $(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*; do \
 		[ -d "$$dir/packaging" ] || rm -rf "$$dir"; done
+	rm -f $(mkinitcpio)
 
 ifdef DESTDIR
 install: files-dkms files-tools

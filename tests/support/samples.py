@@ -194,7 +194,7 @@ def luks(folder, *options, key=KEY, size=4 << 20):
     """An image with its data at sector 4096, and the file that holds its passphrase."""
     image, secret = write(folder / "luks.img", b""), write(folder / "secret", "open sesame")
     os.truncate(image, size)
-    keyed = (f"--key-size={8 * len(key)}", "--volume-key-file", write(folder / "volume.key", key))
+    keyed = (f"--key-size={8 * len(key)}", "--master-key-file", write(folder / "volume.key", key))
     layout = ("--offset=4096", "--sector-size=512")
     cryptsetup("luksFormat", *CHEAP_KDF, *keyed, *layout, *options, image, secret)
     return image, secret

@@ -69,7 +69,7 @@ def dump(*options):
 
 
 def key_in(header=IMAGE, passphrase="new"):
-    digits = dump("--dump-volume-key", "--key-file", passphrase, header).partition("MK dump:")[2]
+    digits = dump("--dump-master-key", "--key-file", passphrase, header).partition("MK dump:")[2]
     return bytes.fromhex(digits)
 
 

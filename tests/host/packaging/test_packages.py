@@ -126,3 +126,35 @@ def test_a_missing_generator_is_named_and_fails_nothing(kind):
     where = {**os.environ, "PYTHONPATH": str(TOP / "scripts")}
     done = subprocess.run(argv, input=page, env=where, capture_output=True, text=True, check=True)
     assert done.stdout == (page if kind == "man" else "") and "install python3-" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def others(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("others")
+    for kind in "rpm", "arch":
+        run("packaging/build-package", kind, folder / kind)
+    return folder
+
+
+@pytest.mark.parametrize("name", ["dkms", "tools"])
+@pytest.mark.parametrize("kind", ["rpm", "arch"])
+def test_other_packages_hold_what_debians_do(debs, others, tmp_path, kind, name):
+    run("dpkg-deb", "-x", *debs.glob(f"xts-aesni-{name}_*.deb"), tmp_path / "deb")
+    (tmp_path / kind).mkdir()
+    run("bsdtar", "-xpf", *others.glob(f"{kind}/xts-aesni-{name}-*"), "-C", tmp_path / kind)
+    own = re.compile(r"\.|usr/share/(libalpm|licenses)/")
+    theirs = {
+        path.replace("zsh/site-functions", "zsh/vendor-completions"): file
+        for path, file in contents(tmp_path / kind).items()
+        if not own.match(path)
+    }
+    assert theirs and theirs == contents(tmp_path / "deb")
+
+
+def test_rpmlint_finds_nothing(others):
+    run("rpmlint", "--strict", "--config=packaging/rpm/rpmlint.toml", *others.glob("rpm/*.rpm"))
+
+
+@pytest.mark.parametrize("kind, layout", [("rpm", "kernel_install"), ("arch", "pacman_hooks")])
+def test_scripts_run_in_an_imitated_layout(others, kind, layout):
+    run("tests/host/packaging/imitate", layout, others / kind)
