@@ -47,11 +47,11 @@ def tpm(folder):
 
 
 def choose(guest, title):
-    """Hold Space for systemd-boot's menu, and press the entry's number."""
+    """Hold Space for systemd-boot's menu, and choose the entry by its number."""
     guest.expect("BdsDxe: starting")
     for _ in range(TIMEOUT):
         if guest.expect([title, pexpect.TIMEOUT], timeout=0.1) == 0:
-            guest.send(str((guest.before + guest.after).count(b"Linux ")))
+            guest.send(f"{(guest.before + guest.after).count(b'Linux ')}\r")
             return
         guest.send(" ")
     sys.exit(f"\nthe menu has no '{title}'")
