@@ -48,6 +48,17 @@ def test_unloaded_then_outranked_then_mended():
     assert only(running.check(), "priority").result == "ok"
 
 
+def test_a_volume_on_stock_is_mentioned_and_is_no_problem():
+    device = sh("truncate -s 1M /var/tmp/early && losetup --find --show /var/tmp/early").strip()
+    table = f"0 2048 crypt aes-xts-plain64 {os.urandom(64).hex()} 0 {device} 0"
+    sh("rmmod xts_aesni && dmsetup create early && modprobe xts_aesni", table)
+    try:
+        finding = only(running.check(), "volumes")
+    finally:
+        sh(f"dmsetup remove --retry early && losetup -d {device}")
+    assert finding.result == "ok" and finding.detail.endswith(": early")
+
+
 def test_pinned_header_blocks_removal_and_the_remedy_frees_it():
     Path("/var/tmp/key").write_text("passphrase")
     device = sh("truncate -s 4M /var/tmp/disk && losetup --find --show /var/tmp/disk").strip()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..kernel import default, drivers
 from ..kernel.drivers import MODULE
+from ..volumes import probe
 from . import Check, Result, read
 
 FIPS = Path("/proc/sys/crypto/fips_enabled")
@@ -39,6 +40,10 @@ def check() -> Iterator[Check]:
     best = next((driver for driver in ranked if driver.name == chosen), ranked[0])
     if best.ours:
         yield Check("priority", None, Result.OK, f"new volumes get {best.name}")
+        # No fault of the install's, and `status` has the exit code for it.
+        if names := probe.not_on_ours():
+            detail = "still on stock, until they are reopened or `xts-aesni switch --all` is run"
+            yield Check("volumes", None, Result.OK, f"{detail}: {', '.join(names)}")
         return
     yield Check(
         "priority",

@@ -9,6 +9,7 @@ It changes nothing, and gives a remedy with each finding.  The checks:
   fips       FIPS mode, in which it does not load, is off
   loaded     the running kernel has loaded it
   priority   no other xts(aes) driver outranks it
+  volumes    which open volumes are still on stock; this is never a problem
   pinned     no LUKS header, crypttab line or open volume names a driver with capi:
 
 exit codes: 0 all is well, 1 a problem, 2 an error,
