@@ -60,7 +60,7 @@ initramfs_count() {
 
 	[ ! -e "$root/usr/bin/dracut" ] || lister=lsinitrd
 	listing=$(inside $lister "/boot/initrd.img-$1") && [[ $listing = *dm-crypt.ko* ]] &&
-		[ "$(grep -c "$2" <<<"$listing")" = "$3" ]
+		[ "$(grep -c "/.*$2" <<<"$listing")" = "$3" ]
 }
 
 # says TEXT...: the last command that `logged` ran has printed each.

@@ -49,6 +49,7 @@ scenario() {
 	cp "$work/variables" "$work/files/variables"
 
 	purge_packages
+	check "nothing is left in the initramfs" initramfs_count "$linux" xts.aesni 0
 	make_disk
 	boot_uefi "purged" root_is_on_stock kernel_is_the_second
 }
