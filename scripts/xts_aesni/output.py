@@ -77,7 +77,7 @@ def progress(title: str, total: float) -> Iterator[Advance]:
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
-        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.percentage:>3.0f}%"),
         bars.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
