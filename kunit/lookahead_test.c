@@ -7,6 +7,7 @@
 #include <linux/bio.h>
 
 #include "../src/context.h"
+#include "../src/walk.h"
 #include "harness.h"
 
 #define PAGES		4
@@ -218,6 +219,53 @@ static void other_callers_are_not_looked_at(struct kunit *test)
 			      xts_counter(test, "lookahead_missed"), before);
 }
 
+/* The driver's inline functions are compiled here too, on these stand-ins. */
+bool xts_lookahead_on;
+static unsigned long lookups;
+
+unsigned long xts_distance_in_bio(const struct skcipher_request *req)
+{
+	return ++lookups * SZ_1M;
+}
+
+static void each_page_is_looked_up_once(struct kunit *test)
+{
+	struct fake *fake = new_fake(test);
+	struct skcipher_request *req = (void *)fake->request;
+	struct xts_lookahead memory = {};
+
+	lookups = 0;
+	skcipher_request_set_callback(req, 0, NULL, &fake->context);
+	skcipher_request_set_crypt(req, &fake->sg, &fake->sg, XTS_SECTOR, NULL);
+	for (unsigned long src = PAGE_SIZE; src < 3 * PAGE_SIZE; src += XTS_SECTOR)
+		KUNIT_EXPECT_EQ(test, xts_look_ahead(&memory, req, src) - src,
+				src / PAGE_SIZE * SZ_1M);
+	KUNIT_EXPECT_EQ(test, xts_look_ahead(&memory, req, XTS_SECTOR), XTS_SECTOR + 3 * SZ_1M);
+
+	req->base.data = NULL;
+	KUNIT_EXPECT_EQ(test, xts_look_ahead(&memory, req, 0), XTS_NEAR_AHEAD);
+}
+
+static void a_run_prefetches_the_next_run(struct kunit *test)
+{
+	u8 *first = page_address(new_pages(test, 2)), *second = page_address(new_pages(test, 1));
+	struct scatterlist sg[2];
+	struct xts_cursor src = { sg };
+	const u8 *in;
+
+	sg_init_table(sg, 2);
+	sg_set_buf(&sg[0], first, 2 * PAGE_SIZE);
+	sg_set_buf(&sg[1], second, PAGE_SIZE);
+	xts_lookahead_on = true;
+	in = xts_cursor_take(&src, PAGE_SIZE);
+	KUNIT_EXPECT_EQ(test, xts_run_ahead(&src, in, 2 * PAGE_SIZE) - (long)in, PAGE_SIZE);
+	in = xts_cursor_take(&src, PAGE_SIZE);
+	KUNIT_EXPECT_EQ(test, xts_run_ahead(&src, in, PAGE_SIZE), (unsigned long)second);
+	KUNIT_EXPECT_EQ(test, xts_run_ahead(&src, in, 0) - (long)in, XTS_NEAR_AHEAD);
+	xts_lookahead_on = false;
+	KUNIT_EXPECT_EQ(test, xts_run_ahead(&src, in, PAGE_SIZE) - (long)in, XTS_NEAR_AHEAD);
+}
+
 /* All paths share the code that looks. */
 static struct kunit_case cases[] = {
 	XTS_CASE(finds_each_next_page_and_stops_at_the_last, xts_simd_paths),
@@ -227,6 +275,8 @@ static struct kunit_case cases[] = {
 	XTS_CASE(near_misses_are_not_believed, NULL),
 	XTS_CASE(vector_that_ends_at_an_unmapped_page, NULL),
 	XTS_CASE(other_callers_are_not_looked_at, NULL),
+	XTS_CASE(each_page_is_looked_up_once, NULL),
+	XTS_CASE(a_run_prefetches_the_next_run, NULL),
 	{}
 };
 

@@ -117,49 +117,60 @@ static unsigned long distance_from(struct scatterlist *sg, const struct page *pa
  * walks can run at once.  So start those of the entries after @entry together,
  * as far as the @left bytes that the bio has there.
  */
-static void touch_entries(struct scatterlist *sg, const struct bio_vec *entry, unsigned int left)
+static bool touch_entries(struct scatterlist *sg, const struct bio_vec *entry, unsigned int left)
 {
 	struct bio_vec next;
 
-	for (int i = 1; i <= TOUCHED && left && PEEK(next, entry + i); i++) {
+	for (int i = 1; i <= TOUCHED && left; i++) {
+		if (!PEEK(next, entry + i))
+			return false;
 		prefetch(sg_virt(sg) + distance_from(sg, next.bv_page, next.bv_offset));
 		left -= min(left, next.bv_len);
 	}
+	return true;
+}
+
+/* Get what is left of @entry from the iterator @at on. */
+static bool peek_rest(struct bio_vec *rest, const struct bio_vec *entry, struct bvec_iter at)
+{
+	struct bio_vec copy;
+
+	if (!in_kernel(entry) || !PEEK(copy, entry))
+		return false;
+	at.bi_idx = 0;	/* the copy is a vector of one */
+	*rest = mp_bvec_iter_bvec(&copy, at);
+	return true;
 }
 
 /* Set @distance to the next page's, or leave it if this page is the last. */
 static bool find_next_page(const struct skcipher_request *req, unsigned long *distance)
 {
-	unsigned int rest = PAGE_SIZE - offset_in_page(req->src->offset);
+	unsigned int in_page = PAGE_SIZE - offset_in_page(req->src->offset);
 	const struct bio_vec *entry;
+	struct bio_vec rest, next;
 	struct place place;
-	struct bio_vec here;
-	bool touch;
 
 	if (!find_place(req, &place) || place.at.bi_size < req->cryptlen)
 		return false;
-	if (place.at.bi_size <= rest)
+	if (place.at.bi_size <= in_page)
 		return true;
 
 	entry = place.vector + place.at.bi_idx;
-	if (!in_kernel(entry) || !PEEK(here, entry))
+	if (!peek_rest(&rest, entry, place.at) || rest.bv_len < req->cryptlen ||
+	    distance_from(req->src, rest.bv_page, rest.bv_offset))
 		return false;
-	touch = (place.at.bi_idx - place.whole.bi_idx) % TOUCHED == 0;
-	place.at.bi_idx = 0;
-	here = mp_bvec_iter_bvec(&here, place.at);
-	if (distance_from(req->src, here.bv_page, here.bv_offset) || here.bv_len < req->cryptlen)
-		return false;
-	if (touch && here.bv_len <= rest)
-		touch_entries(req->src, entry, place.at.bi_size - here.bv_len);
 
 	/* The bio goes on, in this entry or else in the next. */
-	if (here.bv_len > rest)
-		*distance = rest;
-	else if (PEEK(here, entry + 1))
-		*distance = distance_from(req->src, here.bv_page, here.bv_offset);
-	else
-		return false;
-
+	if (rest.bv_len > in_page) {
+		*distance = in_page;
+	} else {
+		if ((place.at.bi_idx - place.whole.bi_idx) % TOUCHED == 0 &&
+		    !touch_entries(req->src, entry, place.at.bi_size - rest.bv_len))
+			return false;
+		if (!PEEK(next, entry + 1))
+			return false;
+		*distance = distance_from(req->src, next.bv_page, next.bv_offset);
+	}
 	__this_cpu_inc(lookahead_found);
 	return true;
 }

@@ -13,6 +13,7 @@
 
 #include <linux/atomic.h>
 #include <linux/bitops.h>
+#include <linux/log2.h>
 #include <linux/string.h>
 #include <linux/types.h>
 
@@ -66,7 +67,7 @@ static __always_inline u8 *xts_slot_tweak(struct xts_slot *slot, xts_aesni_tweak
 	}
 
 	/* dm-crypt steps by 1, or by the number of 512-byte sectors in a larger one. */
-	if (step - 1 >= 1 << XTS_MAX_SHIFT || step & (step - 1) || !xts_slot_take(slot, key))
+	if (step > 1 << XTS_MAX_SHIFT || !is_power_of_2(step) || !xts_slot_take(slot, key))
 		return NULL;
 	slot->iv[0] = low;
 	slot->iv[1] = high;

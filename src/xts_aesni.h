@@ -72,6 +72,7 @@ typedef void xts_aesni_expand_fn(struct xts_aesni_key *key, const u8 *raw, unsig
  * block, and it means nothing.
  *
  * Meanwhile, up to @len bytes at @ahead are prefetched.  That may be any address.
+ * So may bytes in and just past @dst.
  */
 typedef void xts_aesni_crypt_fn(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 				unsigned int len, u8 *tweak, unsigned long ahead,

@@ -55,6 +55,8 @@ void null_disk_remove(void)
  * Whether @top, which the caller holds open, is our disk or a mapping with
  * nothing else under it.  Device-mapper exports no list of a mapping's devices,
  * but links each into its slaves/ folder as soon as a table names it.
+ * Without kernfs's lock that folder's tree cannot be walked, but the root of it
+ * and a link that we hold can be compared: no pointer read there is followed.
  */
 bool null_disk_is_all_under(struct gendisk *top)
 {

@@ -31,6 +31,7 @@ typedef uint64_t u64;
 #define __aligned(bytes)	__attribute__((__aligned__(bytes)))
 #define memzero_explicit	explicit_bzero
 #define likely(x)		__builtin_expect(x, 1)
+#define is_power_of_2(x)	(__builtin_popcountl(x) == 1)
 #define __ffs			__builtin_ctzl
 #define cmpxchg			__sync_val_compare_and_swap
 #define READ_ONCE(x)		__atomic_load_n(&(x), __ATOMIC_RELAXED)

@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives slot.h's inline functions symbols. */
+#include <linux/string.h>
+
+/* What another CPU does in the middle of a wipe */
+static void (*meanwhile)(void);
+
+#undef memzero_explicit
+#define memzero_explicit(bytes, size)	(explicit_bzero(bytes, size), meanwhile())
+
 #include "slot.h"
 
 u8 *slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make, const struct xts_aesni_key *key,
@@ -8,7 +16,8 @@ u8 *slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make, const struct xt
 	return xts_slot_tweak(slot, make, key, iv);
 }
 
-void slot_wipe(struct xts_slot *slot, const struct xts_aesni_key *key)
+void slot_wipe(struct xts_slot *slot, const struct xts_aesni_key *key, void (*other)(void))
 {
+	meanwhile = other;
 	xts_slot_wipe(slot, key);
 }

@@ -8,8 +8,8 @@ import reference
 from shipped import Guarded, Transform, function
 
 SPY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
-# struct xts_slot: its size, where its key material ends, and the owner of one being wiped.
-SLOT_BYTES, OWNER, WIPING = 320, 272, 1
+# struct xts_slot: its size, and where its key material ends.
+SLOT_BYTES, OWNER = 320, 272
 
 
 class Disk:
@@ -41,8 +41,9 @@ class Disk:
         self.sector(number - step)
         assert self.sector(number) != "alone"
 
-    def wipe(self):
-        function("slot_wipe", 2)(self.slot.address, self.xts.key.address)
+    def wipe(self, meanwhile=lambda: None):
+        other = ctypes.CFUNCTYPE(None)(meanwhile)
+        function("slot_wipe", 3)(self.slot.address, self.xts.key.address, other)
 
 
 @pytest.fixture
@@ -99,10 +100,12 @@ def test_keys_take_turns_and_wipe_only_their_own(disk, simd_path, rng, slot):
     assert other.sector(37) == "made"
 
 
-def test_a_slot_that_is_being_wiped_is_left_alone(disk, slot):
-    slot.put(bytes(OWNER) + WIPING.to_bytes(SLOT_BYTES - OWNER, "little"))
-    assert {disk.sector(number) for number in range(4)} == {"alone"}
-    assert slot.get()[:OWNER] == bytes(OWNER)
+def test_a_slot_that_is_being_wiped_is_left_alone(disk, simd_path, rng, slot):
+    other, during = Disk(simd_path, rng, slot), []
+    disk.start_run(32)
+    disk.wipe(meanwhile=lambda: during.append(other.sector(33 + len(during))))
+    assert during == ["alone", "alone"]
+    assert other.sector(35) == "made"
 
 
 def test_a_random_walk(disk, simd_path, rng, slot):

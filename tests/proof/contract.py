@@ -74,10 +74,10 @@ def _compare(region, expected):
             raise Failure("wrong result", f"block {block} of {region.name} is not as specified")
 
 
-def _check_prefetches(pointers, ahead, dst, length):
+def _check_prefetches(function, pointers, ahead, dst, length):
     """Each line at ahead, once and in order: all of a sector's, and never too many.
 
-    There may be as many again, DST_AHEAD bytes into dst.
+    Encryption has as many again, DST_AHEAD bytes into dst, except in vaes512.
     """
     offsets = {ahead: [], dst: []}
     for pointer in pointers:
@@ -86,7 +86,8 @@ def _check_prefetches(pointers, ahead, dst, length):
         offsets[pointer.region].append(pointer.offset)
     covered = CACHE_LINE * len(offsets[ahead])
     lines = list(range(0, covered, CACHE_LINE))
-    if offsets[ahead] != lines or offsets[dst] not in ([], [DST_AHEAD + at for at in lines]):
+    with_dst = function.job == "enc" and function.path != "vaes512"
+    if offsets != {ahead: lines, dst: [DST_AHEAD + at for at in lines if with_dst]}:
         raise Failure("wrong prefetch", "it is not of the next line")
     if covered > length or (covered < length and length % SECTOR == 0):
         raise Failure("wrong prefetch", f"they cover {covered} bytes")
@@ -129,7 +130,7 @@ class Case(NamedTuple):
         _compare(dst, blocks)
         if self.flags & CONTINUE and next_tweak:
             _compare(tweak, [next_tweak])
-        _check_prefetches(machine.prefetched, ahead, dst, length)
+        _check_prefetches(function, machine.prefetched, ahead, dst, length)
         return machine, trace
 
 

@@ -12,7 +12,7 @@ from .stats import Verdict
 
 # What each part's verdict is about.  All are for cryptsetup's default key size.
 SUBJECTS = {
-    "disk": "Through dm-crypt, with AES-256 on cold data",
+    "disk": "Through dm-crypt, per CPU, with AES-256 on cold data",
     "kernel": "For AES-256 alone, on cached data",
     "cryptsetup": "In cryptsetup's benchmark of AES-256",
 }

@@ -22,7 +22,7 @@ STATES = {
     "off": "off",
 }
 BLIND = (
-    "lookahead finds no pages on this kernel, which costs speed and nothing else: "
+    "lookahead finds few pages or none on this kernel, which costs speed and nothing else: "
     f"look for a newer {drivers.MODULE}"
 )
 
@@ -46,7 +46,7 @@ def read(uses: Sequence[Use]) -> Lookahead | None:
     direct = [use.volume.block for use in uses if use.ours and use.driver == use.xts_driver]
     if enabled == "N":
         state = "off"
-    elif int(found):
+    elif int(found) > int(missed):
         state = "finding"
     elif int(missed) or any(_next_pages(block) >= ENOUGH_PAGES for block in direct):
         state = "blind"

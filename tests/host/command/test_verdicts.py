@@ -78,7 +78,8 @@ def conclude(gain, noise=0.01, busy=False, emulated=False):
 )
 def test_the_sentence(gain, noise, ending):
     found = conclude(gain, noise)
-    assert found["sentence"] == f"Through dm-crypt, with AES-256 on cold data, {ending}"
+    subject = "Through dm-crypt, per CPU, with AES-256 on cold data"
+    assert found["sentence"] == f"{subject}, {ending}"
     assert found["verdict"] in ending
 
 
