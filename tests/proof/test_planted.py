@@ -43,7 +43,7 @@ def plant(folder):
         source, starts = re.subn(r"^SYM_TYPED_FUNC_START.*", rf"\g<0>\n{start}", source, flags=re.M)
         source, ends = re.subn(r"^\s*RET$", rf"{end}\n\g<0>", source, flags=re.M)
         assert starts and ends
-        source = re.sub(r"#include <linux/.*>", '#include "rig/shim/kernel.h"', source)
+        source = source.replace("src/compat.h", "rig/shim/kernel.h")
         command = ["cc", "-I", TOP, "-x", "assembler-with-cpp", "-c", "-", "-o", folder / "asm.o"]
         subprocess.run(command, input=source, text=True, check=True)
         [function] = decode.load(folder / "asm.o", only="encrypt_sse")
