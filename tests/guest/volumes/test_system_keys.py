@@ -19,6 +19,8 @@ from xts_aesni.luks.unlock import Unlocker
 
 LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
 KEYS = Path("/etc/cryptsetup-keys.d")
+# Linux 5.10 runs with cryptsetup 2.3.
+NEW_CRYPTSETUP = pytest.mark.kernels("6.12", only=True)
 
 
 @pytest.fixture
@@ -68,6 +70,7 @@ def test_a_key_and_a_header_on_a_stick(lab, command, crypttab):
     assert (command("switch data --to stock").code, users()) == (0, 0)
 
 
+@NEW_CRYPTSETUP
 def test_a_volume_key_kept_in_a_keyring(lab, command, crypttab):
     lab.luks("data", flags="--link-vk-to-keyring @u::%user:kept", driver=stock())
     data = fill("data")
@@ -81,6 +84,7 @@ def test_a_volume_key_kept_in_a_keyring(lab, command, crypttab):
 
 
 @pytest.mark.full
+@NEW_CRYPTSETUP
 def test_a_key_file_adds_to_tokens(lab, command):
     lab.luks("data", "--sector-size 512", driver=stock())
     sh("cryptsetup token add --key-description adds data.img")
@@ -124,6 +128,7 @@ def test_a_failing_disk_is_named_as_such(lab, command, good):
 
 
 @pytest.mark.full
+@NEW_CRYPTSETUP
 def test_a_drive_that_also_encrypts_is_refused(lab, command):
     """No emulator has such a drive, so give an ordinary volume the marks of one."""
     lab.luks("data", driver=stock())
