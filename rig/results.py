@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Tally:
+class Counts:
     passed: int = 0
     failed: int = 0
     skipped: int = 0
@@ -22,8 +22,8 @@ class Tally:
         self.failed += len(others)
         return others
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
             self.passed + other.passed, self.failed + other.failed, self.skipped + other.skipped
         )
 
@@ -46,9 +46,9 @@ TAP_LINE = re.compile(
 )
 
 
-def tap(output: str) -> Tally:
+def tap(output: str) -> Counts:
     """Count the innermost results.  A plan that was not kept counts as a failure."""
-    tally = Tally()
+    tally = Counts()
     levels: list[_Level] = []
 
     def close(depth: int) -> list[_Level]:
@@ -93,12 +93,12 @@ def tap(output: str) -> Tally:
     return tally
 
 
-def pytest(output: str) -> Tally:
+def pytest(output: str) -> Counts:
     """Add up the closing line of each pytest run."""
-    tally = Tally()
+    tally = Counts()
     for line in re.findall(r"^=* ?(\d+ \w+(?:, \d+ \w+)*) in [\d.]+s", output, re.MULTILINE):
         counts = {word.removesuffix("s"): int(n) for n, word in map(str.split, line.split(", "))}
-        tally += Tally(
+        tally += Counts(
             counts.get("passed", 0) + counts.get("xpassed", 0),
             counts.get("failed", 0) + counts.get("error", 0),
             counts.get("skipped", 0) + counts.get("xfailed", 0),
@@ -112,11 +112,11 @@ PARSERS = {"tap": tap, "pytest": pytest}
 FORMATS = [*PARSERS, "exit"]
 
 
-def count(form: str, output: str, status: int) -> Tally:
+def count(form: str, output: str, status: int) -> Counts:
     """A suite's tally.  One that ran no test, or exited with an error, has failed."""
     if form == "exit":
-        return Tally(int(status == 0), int(status != 0))
+        return Counts(int(status == 0), int(status != 0))
     tally = PARSERS[form](output)
-    if status or tally == Tally():
+    if status or tally == Counts():
         tally.failed = max(tally.failed, 1)
     return tally

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import results, suites
 from .common import BUILD, SCRIPTS, TOP, launch, run
-from .results import Tally
+from .results import Counts
 from .suites import Suite
 
 # Enough for a suite that must first build a kernel.
@@ -21,7 +21,7 @@ EXCERPT_LINES = 80
 
 
 @dataclass
-class Job:
+class Running:
     suite: Suite
     process: subprocess.Popen[bytes]
     log: Path
@@ -32,7 +32,7 @@ def toolbox(sets: list[str]) -> list[str]:
     return [str(SCRIPTS / "toolbox"), ",".join(sets) or "base"]
 
 
-def start(suite: Suite, tier: str) -> Job:
+def start(suite: Suite, tier: str) -> Running:
     log = BUILD / "logs" / f"{suite.name}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [
@@ -49,10 +49,10 @@ def start(suite: Suite, tier: str) -> Job:
             stderr=output,
             start_new_session=True,
         )
-    return Job(suite, process, log, time.monotonic())
+    return Running(suite, process, log, time.monotonic())
 
 
-def finish(job: Job, cpu_seconds: float) -> Tally:
+def finish(job: Running, cpu_seconds: float) -> Counts:
     output = job.log.read_text(errors="replace")
     tally = results.count(job.suite.format, output, job.process.returncode)
     unexpected = tally.fail_skips(job.suite.skips)
@@ -71,9 +71,9 @@ def finish(job: Job, cpu_seconds: float) -> Tally:
     return tally
 
 
-def run_all(waiting: list[Suite], tier: str, width: int) -> Tally:
-    total = Tally()
-    jobs: dict[int, Job] = {}
+def run_all(waiting: list[Suite], tier: str, width: int) -> Counts:
+    total = Counts()
+    jobs: dict[int, Running] = {}
     try:
         while waiting or jobs:
             while waiting and len(jobs) < width:

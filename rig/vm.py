@@ -16,9 +16,9 @@ from pathlib import Path
 
 from . import initramfs, kernels, modules
 from .common import SCRIPTS, TOP, enter_toolbox, launch
-from .machines import MACHINES, Guest
+from .console import judge
+from .emulators import MACHINES, Guest
 from .paths import PATHS
-from .verdict import judge
 
 
 def path_list(text: str) -> list[str]:

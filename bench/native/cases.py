@@ -15,7 +15,7 @@ Cycles = dict[str, float]  # per call, by contender
 
 
 @dataclass(frozen=True)
-class Case:
+class Workload:
     aes_bits: int
     operation: str
     bytes: int
@@ -24,49 +24,49 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Result:
-    case: Case
+class Timing:
+    case: Workload
     cycles: Cycles
     ratio: float  # our best path's speed over stock's best
     ratio_range: tuple[float, float]  # the same, over all passes
 
 
 @dataclass(frozen=True)
-class Report:
+class Timings:
     ours: str
     stock: str
-    results: list[Result]
+    results: list[Timing]
 
 
-HEADLINE = Case(256, "encrypt", 4096)
-SECTORS = Case(256, "encrypt", 512, "warm", "consecutive")
+HEADLINE = Workload(256, "encrypt", 4096)
+SECTORS = Workload(256, "encrypt", 512, "warm", "consecutive")
 
 
-def quick_cases() -> list[Case]:
+def quick_cases() -> list[Workload]:
     return [
-        Case(bits, operation, size, "warm", sectors)
+        Workload(bits, operation, size, "warm", sectors)
         for bits in (256, 128)
         for operation in ("encrypt", "decrypt")
         for size, sectors in ((512, "consecutive"), (4096, "scattered"))
     ]
 
 
-def all_cases() -> list[Case]:
+def all_cases() -> list[Workload]:
     cases = []
     for bits in (256, 128):
         for operation in ("encrypt", "decrypt"):
             sizes = (16, 64, 100, 256, 512, 1024, 4096, 16384, 65536)
-            cases += [Case(bits, operation, size) for size in sizes]
+            cases += [Workload(bits, operation, size) for size in sizes]
             cases += [
-                Case(bits, operation, 512, "warm", "consecutive"),
-                Case(bits, operation, 512, "dram", "consecutive"),
-                Case(bits, operation, 4096, "dram"),
+                Workload(bits, operation, 512, "warm", "consecutive"),
+                Workload(bits, operation, 512, "dram", "consecutive"),
+                Workload(bits, operation, 4096, "dram"),
             ]
-        cases.append(Case(bits, "setkey", 0))
+        cases.append(Workload(bits, "setkey", 0))
     return cases
 
 
-def measure(cases: Sequence[Case], samples: int, passes: int, tick: Callable[[], None]) -> Report:
+def measure(cases: Sequence[Workload], samples: int, passes: int, tick: Callable[[], None]) -> Timings:
     """Time every case once a pass, and keep each case's quietest pass.
 
     Another tenant of the core slows every contender for seconds at a time, and
@@ -76,7 +76,7 @@ def measure(cases: Sequence[Case], samples: int, passes: int, tick: Callable[[],
         [MEASURE, str(samples)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as program:
         assert program.stdin and program.stdout
-        runs: dict[Case, list[Cycles]] = {case: [] for case in cases}
+        runs: dict[Workload, list[Cycles]] = {case: [] for case in cases}
         for case in list(cases) * passes:
             print(*astuple(case), file=program.stdin, flush=True)
             if not (line := program.stdout.readline()):
@@ -84,7 +84,7 @@ def measure(cases: Sequence[Case], samples: int, passes: int, tick: Callable[[],
             runs[case].append(json.loads(line))
             tick()
 
-    def quietest(case: Case) -> Cycles:
+    def quietest(case: Workload) -> Cycles:
         return min(runs[case], key=lambda run: geometric_mean(filter(None, run.values())))
 
     def best(family: str) -> str:
@@ -99,6 +99,6 @@ def measure(cases: Sequence[Case], samples: int, passes: int, tick: Callable[[],
         cycles = quietest(case)
         ratios = [run[stock] / run[ours] for run in runs[case]]
         results.append(
-            Result(case, cycles, cycles[stock] / cycles[ours], (min(ratios), max(ratios)))
+            Timing(case, cycles, cycles[stock] / cycles[ours], (min(ratios), max(ratios)))
         )
-    return Report(ours, stock, results)
+    return Timings(ours, stock, results)

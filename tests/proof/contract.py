@@ -8,7 +8,7 @@ from typing import NamedTuple
 import spec
 from bits import Bits, Failure, constant, junk, part, secret, shift
 from decode import TOP
-from machine import GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region, junk_cells
+from state import GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region, junk_cells
 
 LAYOUT = {
     name: int(value)

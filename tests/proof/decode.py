@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bits import Failure, constant, junk
 from elftools.elf.elffile import ELFFile
-from machine import CONSTANTS, GENERAL, Region
+from state import CONSTANTS, GENERAL, Region
 
 TOP = Path(__file__).resolve().parents[2]
 

@@ -3,7 +3,7 @@
 
 from bits import Bits, Failure, constant, known, mask, part, shift, times, xor
 from decode import Immediate, Memory, Register, Target
-from machine import RSP, Pointer, effective_address, locate, signed
+from state import RSP, Pointer, effective_address, locate, signed
 
 RETURN = -1
 

@@ -4,7 +4,7 @@
 import re
 
 from decode import Immediate, Register, Target, Vector
-from machine import RSP
+from state import RSP
 
 
 def steers(insn):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from decode import Immediate, Instruction, Memory, Register, Vector
-from machine import CONSTANTS, RSP
+from state import CONSTANTS, RSP
 
 # Mnemonics, less any leading v, that a slip could put in each other's place.
 SLIPS = [

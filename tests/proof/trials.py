@@ -12,8 +12,8 @@ from pathlib import Path
 from bits import Bits, Failure, constant, junk, part
 from decode import Immediate, Memory, Register, Target, Vector
 from evaluate import evaluate
-from machine import CONSTANTS, GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region
 from program import model
+from state import CONSTANTS, GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region
 
 AT = {
     name: int(value)

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from bits import ZERO, apply, constant, join, known, mask, part, shift, split, times, xor
 from decode import Immediate, Memory, Vector
-from machine import locate
+from state import locate
 
 WIDTHS = {"b": 8, "w": 16, "d": 32, "q": 64}
 

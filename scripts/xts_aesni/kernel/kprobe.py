@@ -38,7 +38,7 @@ FIELD = re.compile(r"field:(__data_loc )?[^;]*?(\w+);\s*offset:(\d+);\s*size:(\d
 Sample = dict[str, str]  # by field, with numbers in decimal
 
 
-class Field(NamedTuple):
+class Member(NamedTuple):
     offset: int
     size: int
     is_string: bool
@@ -51,10 +51,10 @@ class Field(NamedTuple):
         return sample[start : start + size].rstrip(b"\0").decode("latin-1")
 
 
-def parse_format(text: str) -> dict[str, Field]:
+def parse_format(text: str) -> dict[str, Member]:
     """An event's `format` file.  The fields that come before ours differ between kernels."""
     return {
-        name: Field(int(offset), int(size), bool(string))
+        name: Member(int(offset), int(size), bool(string))
         for string, name, offset, size in FIELD.findall(text)
     }
 
@@ -62,7 +62,7 @@ def parse_format(text: str) -> dict[str, Field]:
 class Listener(NamedTuple):
     memory: mmap.mmap
     control: memoryview
-    fields: dict[str, Field]
+    fields: dict[str, Member]
 
     def samples(self) -> list[Sample]:
         """One for each call of the function since the last time."""

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import pytest
 
+from rig import paths
 from rig.common import SCRIPTS, TOP
 from support.samples import acvp2, nist_lengths, write
 
 pytestmark = pytest.mark.full
 
-PATHS = ["xts_aesni_vaes512", "xts_aesni_vaes256", "xts_aesni_avx", "xts_aesni_sse"]
+PATHS = [f"xts_aesni_{path}" for path in reversed(paths.PATHS)]
 LIST_MODULES = """
 import sys
 from xts_aesni.cli import main

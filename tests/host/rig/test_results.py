@@ -3,7 +3,7 @@
 
 import pytest
 
-from rig.results import Tally, count
+from rig.results import Counts, count
 
 KTAP = """\
 KTAP version 1
@@ -34,20 +34,20 @@ ok 2 selftests: af_alg # SKIP
 @pytest.mark.parametrize(
     "output, expected",
     [
-        (KTAP, Tally(2, 0, 1)),
-        (KTAP * 2, Tally(4, 0, 2)),
-        (KTAP.replace("\n", "\r\n"), Tally(2, 0, 1)),
-        ("".join(f"[   1.50] {line}\n" for line in KTAP.splitlines()), Tally(2, 0, 1)),
-        (KTAP.replace("ok 1 first", "not ok 1 first"), Tally(1, 1, 1)),
-        (KTAP.replace("ok 1 vectors", "not ok 1 vectors"), Tally(2, 1, 1)),
-        (KTAP.replace("    ok 2 plain\n", ""), Tally(1, 1, 1)),
-        (KSELFTEST, Tally(1, 1, 1)),
-        ("ok 1\nok 2\n1..2\n", Tally(2, 0, 0)),
-        ("ok 1\nok 2\n", Tally(2, 1, 0)),
-        ("1..3\nok 1\n", Tally(1, 1, 0)),
-        ("1..1\nok 1\nBail out! no disk\n", Tally(1, 1, 0)),
-        ("1..0\n", Tally(0, 1, 0)),
-        ("okay\n", Tally(0, 1, 0)),
+        (KTAP, Counts(2, 0, 1)),
+        (KTAP * 2, Counts(4, 0, 2)),
+        (KTAP.replace("\n", "\r\n"), Counts(2, 0, 1)),
+        ("".join(f"[   1.50] {line}\n" for line in KTAP.splitlines()), Counts(2, 0, 1)),
+        (KTAP.replace("ok 1 first", "not ok 1 first"), Counts(1, 1, 1)),
+        (KTAP.replace("ok 1 vectors", "not ok 1 vectors"), Counts(2, 1, 1)),
+        (KTAP.replace("    ok 2 plain\n", ""), Counts(1, 1, 1)),
+        (KSELFTEST, Counts(1, 1, 1)),
+        ("ok 1\nok 2\n1..2\n", Counts(2, 0, 0)),
+        ("ok 1\nok 2\n", Counts(2, 1, 0)),
+        ("1..3\nok 1\n", Counts(1, 1, 0)),
+        ("1..1\nok 1\nBail out! no disk\n", Counts(1, 1, 0)),
+        ("1..0\n", Counts(0, 1, 0)),
+        ("okay\n", Counts(0, 1, 0)),
     ],
 )
 def test_tap(output, expected):
@@ -57,11 +57,11 @@ def test_tap(output, expected):
 @pytest.mark.parametrize(
     "output, expected",
     [
-        ("..\n2 passed in 0.10s\n", Tally(2, 0, 0)),
-        ("=== 1 failed, 2 passed, 3 skipped, 2 errors in 61.0s (0:01:01) ===\n", Tally(2, 3, 3)),
-        ("1 passed, 1 warning in 1s\n4 passed, 9 deselected in 1s\n", Tally(5, 0, 0)),
-        ("9 deselected in 0.10s\n", Tally(0, 1, 0)),
-        ("no tests ran in 0.01s\n", Tally(0, 1, 0)),
+        ("..\n2 passed in 0.10s\n", Counts(2, 0, 0)),
+        ("=== 1 failed, 2 passed, 3 skipped, 2 errors in 61.0s (0:01:01) ===\n", Counts(2, 3, 3)),
+        ("1 passed, 1 warning in 1s\n4 passed, 9 deselected in 1s\n", Counts(5, 0, 0)),
+        ("9 deselected in 0.10s\n", Counts(0, 1, 0)),
+        ("no tests ran in 0.01s\n", Counts(0, 1, 0)),
     ],
 )
 def test_pytest(output, expected):
@@ -69,18 +69,18 @@ def test_pytest(output, expected):
 
 
 def test_exit_status():
-    assert count("tap", KTAP, 2) == Tally(2, 1, 1)
-    assert count("exit", "", 0) == Tally(1, 0, 0)
-    assert count("exit", "", -9) == Tally(0, 1, 0)
+    assert count("tap", KTAP, 2) == Counts(2, 1, 1)
+    assert count("exit", "", 0) == Counts(1, 0, 0)
+    assert count("exit", "", -9) == Counts(0, 1, 0)
 
 
 def test_only_a_declared_skip_stays_a_skip():
     tally = count("tap", KTAP, 0)
-    assert tally.fail_skips(["whole bytes"]) == [] and tally == Tally(2, 0, 1)
+    assert tally.fail_skips(["whole bytes"]) == [] and tally == Counts(2, 0, 1)
     assert tally.fail_skips(["no CPU"]) == ["ok 2 second # SKIP not whole bytes"]
-    assert tally == Tally(2, 1, 0)
+    assert tally == Counts(2, 1, 0)
 
     lines = "SKIPPED [2] a.py:1: no CPU\nSKIPPED [1] b.py: no tool\n1 passed, 4 skipped in 1s\n"
     tally = count("pytest", lines, 0)
     assert tally.fail_skips(["no CPU"]) == ["b.py: no tool", "no reason given"]
-    assert tally == Tally(1, 2, 2)
+    assert tally == Counts(1, 2, 2)

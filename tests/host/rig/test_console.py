@@ -4,7 +4,7 @@
 import pytest
 
 from rig.common import RigError
-from rig.verdict import judge
+from rig.console import judge
 
 GOOD = """\
 [    4.1] xts_aesni: loading out-of-tree module taints kernel.\r
