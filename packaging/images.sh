@@ -89,19 +89,24 @@ is_uki() {
 	[[ $1 = *.efi ]]
 }
 
+# dracut's uefi="yes" writes one under an initramfs's name.
+is_misplaced_program() {
+	! is_uki "$1" && [ "$(head -c2 "$1" | tr -d '\0')" = MZ ]
+}
+
 # section UKI NAME FILE
 section() {
 	objcopy -O binary --only-section="$2" "$1" "$3" 2>/dev/null && [ -s "$3" ]
 }
 
-# The files in an initramfs that are not empty.
+# The size and path of each file in an initramfs that is not empty.
 files_in_initramfs() {
 	local lister listing
 
-	[ "$(head -c2 "$1" | tr -d '\0')" != MZ ] || return
+	! is_misplaced_program "$1" || return
 	for lister in 'lsinitramfs -l' lsinitrd 'lsinitcpio -v'; do
 		listing=$($lister "$1" 2>/dev/null) || continue
-		awk '/^[-l][-r][-w]/ && $5 > 0 { sub(/^\.\//, "", $9); print $9; found = 1 }
+		awk '/^[-l][-r][-w]/ && $5 > 0 { sub(/^\.\//, "", $9); print $5, $9; found = 1 }
 			END { exit !found }' <<<"$listing" && return
 	done
 	return 1

@@ -7,7 +7,7 @@
 # file, so must the new: it may have been made with other options, or by a
 # system that could see other disks.
 vital='init|crypttab|(systemd-)?cryptsetup|libcryptsetup-token-[a-z0-9-]+|clevis|dropbear|'
-vital+='.+\.key|lvm|mdadm|dm-crypt\.ko|(GenuineIntel|AuthenticAMD)\.bin'
+vital+='[^ /]+\.key|crypto_keyfile\.bin|lvm|mdadm|dm-crypt\.ko|(GenuineIntel|AuthenticAMD)\.bin'
 
 # The command that makes an initramfs like the one listed in $1.
 initramfs_maker() {
@@ -67,7 +67,11 @@ make_image() {
 }
 
 vital_files() {
-	grep -oE "(^|/)($vital)(\.(so|xz|gz|zst))?$" <<<"$1" | sed -E 's,^/,,; s/\.(xz|gz|zst)$//' | sort -u
+	grep -oE "[ /]($vital)(\.(so|xz|gz|zst))?$" <<<"$1" | sed -E 's/^.//; s/\.(xz|gz|zst)$//' | sort -u
+}
+
+crypttab_size() {
+	awk '$2 ~ /\/crypttab$/ { size += $1 } END { print size + 0 }' <<<"$1"
 }
 
 section_names() {
@@ -88,8 +92,10 @@ flaw() {
 		is_uki "$old" && echo "is not a unified kernel image" || echo "is not an initramfs"
 		return
 	fi
-	lost=$(comm -23 <(vital_files "$3"$'\ninit') <(vital_files "$files") | xargs)
+	lost=$(comm -23 <(vital_files "$3"$'\n1 init') <(vital_files "$files") | xargs)
 	[ ! "$lost" ] || { echo "lacks $lost" && return; }
+	(($(crypttab_size "$files") >= $(crypttab_size "$3"))) ||
+		{ echo "has a shorter crypttab, and may have lost a volume" && return; }
 	if module_of "$1" >/dev/null; then
 		holds_module "$files" || { echo "lacks the module" && return; }
 	else

@@ -30,6 +30,7 @@ scenario() {
 	check "it holds the module" initramfs_count "$linux" xts_aesni.ko 1
 	enrol /var/lib/dkms/mok.pub
 	make_disk
+	boot_uefi "the way back" --choose "without xts_aesni" driver_stays_out
 	boot_uefi "installed" root_is_on_ours
 
 	step apt_get install linux-base/trixie-backports
@@ -44,7 +45,7 @@ scenario() {
 	step inside cp /etc/kernel/owner.pem /mnt
 	step firmware_tool virt-fw-vars --input /usr/share/OVMF/OVMF_VARS_4M.ms.fd --output variables \
 		--add-db "$OWNER" owner.pem --append-boot-filepath '\without-xts_aesni.efi'
-	boot_uefi "the way back" driver_stays_out
+	boot_uefi "with no menu" driver_stays_out
 	rm "$esp/without-xts_aesni.efi"
 	cp "$work/variables" "$work/files/variables"
 

@@ -88,7 +88,7 @@ def test_why_the_driver_is_not_loaded(files, monkeypatch, fips, flags, cmdline, 
 
 def test_a_boot_by_the_way_back_is_named(files, monkeypatch, tmp_path):
     files(running, FIPS="0", CPUINFO="flags : aes", CMDLINE="")
-    (tmp_path / "LoaderEntrySelected-4a").write_text("0-without-xts_aesni-1.conf", "utf-16-le")
+    (tmp_path / "LoaderEntrySelected-4a").write_text("-without-xts_aesni-1.conf", "utf-16-le")
     monkeypatch.setattr(running, "EFIVARS", tmp_path)
     monkeypatch.setattr(drivers, "registered", list)
     *_, finding = running.check()

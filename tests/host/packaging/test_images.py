@@ -19,7 +19,7 @@ def previous(image):
 
 def entries(system):
     folder = system / "boot/efi/loader/entries"
-    return {path.name: path.read_text() for path in folder.glob("0-*")}
+    return {path.name: path.read_text() for path in folder.glob("-*")}
 
 
 @pytest.fixture
@@ -52,11 +52,9 @@ def test_each_layout_is_found_and_mended_by_its_remedy(system):
 
 
 def test_the_image_that_booted_is_the_one_kept(system, image):
-    image.chmod(0o640)
     booted = image.read_bytes()
     assert "add .previous to the initrd line" in system.run("rebuild-initramfs; rebuild-initramfs")
     assert previous(image).read_bytes() == booted != image.read_bytes()
-    assert image.stat().st_mode & 0o777 == 0o640
 
     os.utime(image, (0, 0))
     assert system.findings()[0][1].endswith("is older than the module")
@@ -65,6 +63,26 @@ def test_the_image_that_booted_is_the_one_kept(system, image):
     assert previous(image).read_bytes() == booted
 
     image.unlink()
+    system.run("way-back")
+    assert not previous(image).exists()
+
+
+@pytest.mark.parametrize("old, new", [(0o644, 0o600), (0o600, 0o644), (0o644, 0o644)])
+def test_the_stricter_mode_holds(system, image, old, new):
+    image.chmod(old)
+    system.program("bin/mkinitramfs", f'pack "$2" "$3"; chmod {new:o} "$2"')
+    system.run("rebuild-initramfs")
+    assert image.stat().st_mode & 0o777 == min(old, new)
+
+
+def test_a_previous_image_goes_with_its_kernel_though_the_name_stays(system):
+    system.write(f"usr/lib/modules/{RELEASE}/pkgbase", "linux\n")
+    image = system.add_image("boot/initramfs-linux.img")
+    image.touch()
+    system.add_module()
+    system.run("rebuild-initramfs")
+    assert previous(image).exists()
+    (system / f"usr/lib/modules/{RELEASE}/pkgbase").touch()
     system.run("way-back")
     assert not previous(image).exists()
 
@@ -93,6 +111,7 @@ def test_a_small_boot(system, kib, status, words):
         ('pack "$2" "$3"; truncate -s 100 "$2"', "is not an initramfs"),
         ('touch /var/omit; pack "$2" "$3"', "lacks the module"),
         (': >/var/tree/etc/crypttab; pack "$2" "$3"', "lacks crypttab"),
+        ('echo >/var/tree/etc/crypttab; pack "$2" "$3"', "shorter crypttab"),
         ('rm -r /var/tree/usr /var/tree/init; pack "$2" "$3"', "lacks cryptsetup init"),
     ],
 )
@@ -105,7 +124,7 @@ def test_a_bad_image_never_takes_the_place(system, image, maker, words):
 
 def test_an_efi_program_in_place_of_the_initramfs(system, image):
     image.write_bytes(b"MZ" + bytes(100))
-    assert "leaving" in system.run("rebuild-initramfs", status=3)
+    assert "will not boot" in system.run("rebuild-initramfs", status=3)
     ((result, detail, remedy),) = system.findings()
     assert result == "problem" and "is an EFI program" in detail
     system.run(remedy.partition("sudo ")[2])
@@ -127,9 +146,13 @@ def test_a_boot_loader_entry_gets_a_twin_for_the_previous_image(system):
     system.add_module()
     system.run("rebuild-initramfs; way-back")
     assert entries(system) == {
-        "0-previous-1234.conf": f"title Linux {RELEASE}, previous image\n"
+        "-previous-1234.conf": f"title Linux {RELEASE}, previous image\n"
         f"options root=a\ninitrd  /1234/{RELEASE}/initrd.previous\n"
     }
+    # Of entries with no sort-key, the greatest name is the default.
+    (name,) = entries(system)
+    for other in "arch.conf", "0b12-6.1.conf":
+        system.run(f"systemd-analyze compare-versions -- {name} lt {other}")
     image.unlink()
     system.run("way-back")
     assert entries(system) == {}
@@ -168,8 +191,8 @@ def test_a_uki_is_rebuilt_only_with_its_own_key(system):
     assert system.findings() == [["ok", f"/{UKI} holds the module", ""]]
     assert previous(system / UKI).read_bytes() == before
     assert {name: text.split()[-1] for name, text in entries(system).items()} == {
-        f"0-without-xts_aesni-1234-{RELEASE}.conf": f"/EFI/Linux/1234-{RELEASE}.efi",
-        f"0-previous-1234-{RELEASE}.conf": f"/EFI/Linux/1234-{RELEASE}.efi.previous",
+        f"-without-xts_aesni-1234-{RELEASE}.conf": f"/EFI/Linux/1234-{RELEASE}.efi",
+        f"-previous-1234-{RELEASE}.conf": f"/EFI/Linux/1234-{RELEASE}.efi.previous",
     }
 
     before = (system / UKI).read_bytes()
@@ -182,10 +205,10 @@ def test_an_unsigned_uki_is_left_alone_under_secure_boot(system):
     before = make_uki(system, signed=False)
     assert "by its hash" in system.run("rebuild-initramfs", status=3)
     assert (system / UKI).read_bytes() == before
-    assert list(entries(system)) == [f"0-without-xts_aesni-1234-{RELEASE}.conf"]
+    assert list(entries(system)) == [f"-without-xts_aesni-1234-{RELEASE}.conf"]
 
 
-@pytest.mark.parametrize("entry, loads", [("1234.efi", True), ("0-without-xts_aesni-1", False)])
+@pytest.mark.parametrize("entry, loads", [("1234.efi", True), ("-without-xts_aesni-1", False)])
 def test_the_name_of_the_boot_entry_decides_the_load(system, entry, loads):
     rule = (system / "usr/lib/modprobe.d/xts-aesni.conf").read_text().replace("\\\n", "")
     system.write("var/rule", rule.partition("\ninstall xts_aesni")[2])
