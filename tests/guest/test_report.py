@@ -24,7 +24,7 @@ def devices():
 
 
 def fio_is_running():
-    return any(Path(os.environ["TMPDIR"]).glob("xts-aesni-report-*/*.prerun.txt"))
+    return any(Path(os.environ["TMPDIR"]).glob("xts-aesni-fio-*/*.prerun.txt"))
 
 
 @pytest.fixture(autouse=True)
@@ -124,7 +124,7 @@ def test_kill_leaves_no_device_and_no_scratch_file(folder):
 
     process.finish()
     wait_until(lambda: devices() == own)
-    sh(f"rmmod {bench.MODULE}; rm -r $TMPDIR/xts-aesni-report-*")
+    sh(f"rmmod {bench.MODULE}; rm -r $TMPDIR/xts-aesni-fio-*")
 
 
 def test_failing_fio_is_one_line(folder, tmp_path):

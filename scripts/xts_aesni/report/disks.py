@@ -11,10 +11,11 @@ from pathlib import Path
 from .. import signals
 from ..errors import Error
 from ..kernel import drivers
+from ..measure import fio
 from ..measure.bench import Bench, Cipher
 from ..measure.stats import interval, undisturbed
 from ..output import Advance
-from . import fio, scratch, storage
+from . import scratch, storage
 from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Estimate, Figures, Setup
 
 JOB_OVERHEAD = 0.05  # seconds that fio spends between jobs, roughly

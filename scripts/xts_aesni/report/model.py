@@ -3,6 +3,7 @@
 
 from typing import NamedTuple, Optional, TypedDict
 
+from ..measure.fio import Workload
 from ..measure.machine import Machine
 
 FORMAT = 1
@@ -46,13 +47,6 @@ SETUPS = {
         "Ours, no_write_workqueue", "ours", flag="no_write_workqueue", directions=("write",)
     ),
 }
-
-
-class Workload(NamedTuple):
-    label: str
-    random: bool
-    size: int
-    depth: int
 
 
 WORKLOADS = {

@@ -18,8 +18,8 @@ import xts_aesni.report
 from xts_aesni import cli, signals, system
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
-from xts_aesni.measure import bench, machine
-from xts_aesni.report import advice, ciphers, disks, fio, model, saved, storage, summary
+from xts_aesni.measure import bench, fio, machine
+from xts_aesni.report import advice, ciphers, disks, model, saved, storage, summary
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
 BARE = b"""{"format": 1, "date": "", "rounds": 2, "runtime_ms": 1,

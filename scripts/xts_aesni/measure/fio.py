@@ -9,16 +9,17 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import signals, system
 from ..errors import Error
-from ..measure import machine, stats
-from .model import Workload
+from . import machine, stats
 
 POLL_SECONDS = 0.5
 STALL_MS = 10_000
+DYING_SECONDS = 5  # on a stalled disk, fio outlasts SIGKILL
 
 # fio counts only its own CPU time, and dm-crypt works in the kernel's threads.  So each job has
 # the machine's counters saved before and after it, which fio does to NAME.{prerun,postrun}.txt.
@@ -40,6 +41,13 @@ disk_util=0
 exec_prerun={SNAPSHOT}
 exec_postrun={SNAPSHOT}
 """
+
+
+class Workload(NamedTuple):
+    label: str
+    random: bool
+    size: int
+    depth: int
 
 
 class Job(NamedTuple):
@@ -87,7 +95,7 @@ def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -
 def _attempt(
     jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]
 ) -> list[Run | None]:
-    with tempfile.TemporaryDirectory(prefix="xts-aesni-report-") as name:
+    with tempfile.TemporaryDirectory(prefix="xts-aesni-fio-") as name:
         folder = Path(name)
         (folder / "jobs.fio").write_text(script(jobs, runtime_ms))
         _supervise(folder, {job.device for job in jobs}, finished)
@@ -126,9 +134,9 @@ def _supervise(folder: Path, devices: set[int], finished: Callable[[int], None])
             finished(done - counted)
             counted = done
     finally:
-        with signals.uninterrupted():
+        with signals.uninterrupted(), suppress(subprocess.TimeoutExpired):
             process.kill()
-            process.wait()
+            process.wait(DYING_SECONDS)
     if process.returncode != 0:
         said = (folder / "log").read_text(errors="replace").strip().partition("\n")[0]
         raise Error(f"fio failed: {said or f'exit status {process.returncode}'}")
