@@ -87,7 +87,7 @@ def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -
             if longer > STALL_MS:
                 raise Error("fio completes no requests: check the drive, and the kernel's log")
             longer *= 4
-            (result,) = _attempt([job], longer, lambda _: None)
+            (result,) = _attempt([job], longer, lambda _: finished(0))
         runs.append(result)
     return runs
 

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What `tune` found and did for one volume, as JSON and in words."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any
+
+from .. import output
+from ..kernel import drivers
+from ..measure import machine
+from .change import Lasting
+from .choice import CHANGE, COULD_NOT_TELL, NOTHING_HELPS, Effect
+from .setups import HIGH_PRIORITY, Setup
+from .trial import Sample, Samples
+
+DISKS = {"read": "volume", "write": "null"}
+FINDINGS = {"gain": "gains", "loss": "loses", "possible_loss": "may lose"}
+
+
+@dataclass
+class Outcome:
+    name: str
+    disk: str  # flash or spinning
+    result: str = "measured"
+    reason: str | None = None
+    verdict: str | None = None
+    before: Setup | None = None
+    after: Setup | None = None
+    effects: Sequence[Effect] = ()
+    trade: Setup | None = None
+    trade_effects: Sequence[Effect] = ()
+    measured_again: Sequence[Effect] | None = None
+    lasting: Lasting = field(default_factory=Lasting)
+    samples: Samples = field(default_factory=dict)
+
+    def figures(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "direction": cell.direction,
+                "disk": DISKS[cell.direction],
+                "workload": cell.workload,
+                **cell.setup._asdict(),
+                **{name: round(median(all), 2) for name, all in zip(Sample._fields, zip(*runs))},
+            }
+            for cell, runs in sorted(self.samples.items(), key=lambda item: item[0][::-1])
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        def plain(value: Any) -> Any:
+            if hasattr(value, "_asdict"):
+                return value._asdict()
+            return [*map(plain, value)] if isinstance(value, (list, tuple)) else value
+
+        fields = {name: plain(value) for name, value in vars(self).items() if name != "samples"}
+        fields.update(fields.pop("lasting"))
+        return {**fields, "figures": self.figures()}
+
+
+def show(outcome: Outcome, emulated: bool) -> None:
+    if not outcome.before or not outcome.after:
+        return
+    _say(f"{outcome.name} ({outcome.disk}) was on {outcome.before}")
+    _show_figures(outcome)
+    if emulated and outcome.samples:
+        print(machine.EMULATED)
+
+    steps = ", ".join(outcome.before.steps_to(outcome.after)) or "keep its driver and flags"
+    unchanged = {
+        CHANGE: f"Recommended: {steps}.",
+        NOTHING_HELPS: "Nothing helps" + " without a cost" * bool(outcome.trade) + ".",
+        COULD_NOT_TELL: "Could not tell whether anything helps."
+        + " Repeat this on an idle machine, or with more --rounds." * (not emulated),
+        None: f"Compared: {steps}." if outcome.samples else "Unchanged.",
+    }
+    done = {
+        "applied": f"Applied: {steps}. To take it back: {_command(outcome, '--undo')}",
+        "would_apply": f"Would apply: {steps}.",
+        "undone": f"Undone: {steps}.",
+        "would_undo": f"Would undo: {steps}.",
+        "nothing_to_undo": "Nothing to undo.",
+    }
+    _say(done.get(outcome.result) or unchanged[outcome.verdict])
+    _show_effects(outcome.effects)
+    if outcome.verdict == CHANGE and outcome.result == "measured":
+        _say(f"To make that change: {_command(outcome, '--apply')}")
+    if outcome.measured_again is not None:
+        print("Measured again, after the change:")
+        _show_effects(outcome.measured_again)
+    _show_lasting(outcome, outcome.before, outcome.after)
+
+    if trade := outcome.trade:
+        _say(f"A trade, if its cost suits you: {', '.join(outcome.before.steps_to(trade))}.")
+        _show_effects(outcome.trade_effects)
+        if HIGH_PRIORITY in trade.flags:
+            print(f"  with {HIGH_PRIORITY}, other programs wait for the CPU while the disk is busy")
+        options = f"--apply --driver {trade.driver} --flags {','.join(trade.flags) or 'none'}"
+        _say(f"To take it: {_command(outcome, options)}")
+    print(flush=True)
+
+
+def _say(text: str) -> None:
+    print(output.printable(text))
+
+
+def _command(outcome: Outcome, options: str) -> str:
+    return f"sudo xts-aesni tune {shlex.quote(outcome.name)} {options}"
+
+
+def _show_figures(outcome: Outcome) -> None:
+    titles = {
+        "read": "Reads, from the volume's own disk",
+        "write": "Writes, to a disk that costs nothing: a real one gains less",
+    }
+    headers = ("request", "driver", "flags", "MB/s", "latency, us", "CPU, us")
+    for direction, title in titles.items():
+        rows = [
+            (row["workload"], row["driver"], " ".join(row["flags"]) or "none")
+            + tuple(f"{row[name]:.1f}" for name in Sample._fields)
+            for row in outcome.figures()
+            if row["direction"] == direction
+        ]
+        if rows:
+            print(f"\n{title}")
+            output.print_table(headers, rows, headers[3:])
+        elif outcome.samples:
+            print("\nWrites were not measured, so no flag that acts on them is advised.")
+    if outcome.samples:
+        print()
+
+
+def _show_effects(effects: Sequence[Effect]) -> None:
+    for finding, verb in FINDINGS.items():
+        for effect in (effect for effect in effects if effect.finding == finding):
+            where = "reads" if effect.direction == "read" else "writes (null disk)"
+            amount = f"speed {effect.ratio - 1:+.0%}"
+            if effect.measure == "cpu":
+                amount = f"CPU time {1 / effect.ratio - 1:+.0%}"
+            print(f"  {verb} on {where} of {effect.workload}: {amount}")
+    if effects and not any(effect.finding for effect in effects):
+        print("  no clear difference")
+
+
+def _show_lasting(outcome: Outcome, before: Setup, after: Setup) -> None:
+    if line := outcome.lasting.crypttab_line:
+        print("For the next boot, change its line in /etc/crypttab to this, and rebuild the")
+        print("initramfs if that opens the volume:")
+        _say(f"  {line.expandtabs(1)}")
+    if flags := outcome.lasting.until_closed:
+        options = " ".join(f"--perf-{flag}" for flag in flags)
+        print(f"This lasts only until the volume is closed, unless it is opened with {options}.")
+    if outcome.result == "applied" and after.driver != before.driver:
+        if after.driver.startswith(drivers.MODULE):
+            print("`xts-aesni doctor` says whether it will get that driver at the next boot too.")
+        else:
+            print(f"When it is next opened it gets {drivers.MODULE}, if that is loaded.")

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What `tune` can change about a volume: its driver, and four of dm-crypt's flags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..errors import Error, Exit
+from ..kernel import drivers
+from ..volumes import Volume, health, probe
+
+NO_QUEUE = {"read": "no_read_workqueue", "write": "no_write_workqueue"}
+HIGH_PRIORITY = "high_priority"
+FOR_QUEUES = ("same_cpu_crypt", HIGH_PRIORITY)
+FLAGS = (*NO_QUEUE.values(), *FOR_QUEUES)
+
+
+def tuned(flags: Iterable[str]) -> tuple[str, ...]:
+    """Those that are ours to change, in one order."""
+    return tuple(sorted(set(flags) & set(FLAGS), key=FLAGS.index))
+
+
+class Setup(NamedTuple):
+    driver: str
+    flags: tuple[str, ...] = ()  # as tuned() gives them
+
+    def __str__(self) -> str:
+        return " ".join([self.driver, *self.flags])
+
+    def acting_on(self, direction: str) -> Setup:
+        """Without the flags that mean nothing to that direction: one measurement serves many."""
+        if NO_QUEUE[direction] in self.flags:
+            return Setup(self.driver, (NO_QUEUE[direction],))
+        return Setup(self.driver, tuple(flag for flag in self.flags if flag in FOR_QUEUES))
+
+    def toggled(self, flag: str) -> Setup:
+        return Setup(self.driver, tuned({*self.flags} ^ {flag}))
+
+    def all_flags(self, volume: Volume) -> list[str]:
+        """Its own, and every other that the volume has."""
+        return [*self.flags, *(flag for flag in volume.main.flags if flag not in FLAGS)]
+
+    def steps_to(self, other: Setup) -> list[str]:
+        steps = [f"move to {other.driver}"] if other.driver != self.driver else []
+        steps += [f"set {flag}" for flag in other.flags if flag not in self.flags]
+        return steps + [f"clear {flag}" for flag in self.flags if flag not in other.flags]
+
+
+def sole_driver() -> str | None:
+    """If one driver alone has users, every volume is on it.  That takes no kprobe to see."""
+    in_use = [driver.name for driver in drivers.registered() if driver.refcount > 1]
+    return in_use[0] if len(in_use) == 1 else None
+
+
+def present(volume: Volume, sole: str | None) -> Setup:
+    health.check(volume)
+    for use in probe.survey([volume]):
+        if name := use.xts_driver or sole:
+            return Setup(name, tuned(volume.main.flags))
+        raise Error(
+            f"its driver is unknown, as {use.why_unknown or 'its segments differ'}: "
+            "put every volume on one driver with `sudo xts-aesni switch --all`",
+            Exit.UNKNOWN,
+        )
+    raise health.Closed
+
+
+def to_try(now: Setup, names: Iterable[str]) -> list[Setup]:
+    """The present setup, then each driver with the present flags, with none, and with each one."""
+    choices = [now.flags, (), *((flag,) for flag in FLAGS)]
+    return list(dict.fromkeys([now, *(Setup(name, flags) for name in names for flags in choices)]))
