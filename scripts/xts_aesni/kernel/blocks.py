@@ -53,6 +53,8 @@ class Block(NamedTuple):
 
     @property
     def beneath(self) -> list[Block]:
+        if self.attribute("partition"):
+            return [Block((DEVICES / self.name).resolve().parent.name)]
         return self._linked("slaves")
 
     def all_beneath(self) -> Iterator[Block]:

@@ -19,9 +19,10 @@ REQUEST_MASK = 0xFFFFFFFF  # the kernel ignores the rest of the register
 
 
 def find(device: mapper.Device) -> str | None:
-    """Such as "cryptsetup (process 812)".  Sees only those in our own PID namespace."""
+    """Such as "cryptsetup (process 812)".  Sees only those asleep, in our PID namespace."""
     for process in iglob("/proc/[0-9]*"):
         with suppress(OSError):  # it has exited, or we may not look
+            os.readlink(f"{process}/exe")  # fails for the kernel's threads, several per volume
             for thread in os.listdir(f"{process}/task"):
                 if _is_suspending(f"{process}/task/{thread}", device):
                     command = os.fsdecode(Path(process, "comm").read_bytes()).strip()

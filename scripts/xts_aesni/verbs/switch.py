@@ -15,6 +15,7 @@ exit codes: 0 every volume is where you asked
 from __future__ import annotations
 
 import argparse
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from .. import output
@@ -64,7 +65,8 @@ def run(args: argparse.Namespace) -> int:
         if not (there and use.volume.eligible):
             to_move.append(use.volume)
         elif not args.dry_run:
-            move.drop_leftover(use.volume)
+            with suppress(OSError):  # closed meanwhile
+                move.drop_leftover(use.volume)
     for volume in health.answering_first(to_move):
         attempt(outcomes[volume.name], volume, driver.name, unlocker, args.dry_run)
     moved = [volume for volume in to_move if outcomes[volume.name].result == "unconfirmed"]

@@ -60,7 +60,7 @@ def _is_slow(volume: Volume) -> bool:
         with suppress(OSError):  # check() will name it
             if not volume.obstacle and not _suspended_disk(volume):
                 reader.Reader(volume.node).read(*volume.main.places(1)[0], GLANCE_SECONDS)
-    except (waiting.Stalled, reader.Failing):
+    except Error:
         return True
     return False
 

@@ -25,6 +25,7 @@ def available(volume: Volume, unlocker: Unlocker) -> Iterator[None]:
     key once the volume is open, so we must unlock it again.
     """
     by_name = [segment for segment in volume.segments if segment.in_keyring]
+    health.require_left_alone(volume)
     health.check(volume)
     with health.explaining(volume), ExitStack() as stack:
         if by_name and volume.format == "LUKS2":

@@ -12,6 +12,7 @@ can see.  One that started before is still in the kernel, or has finished, and w
 from __future__ import annotations
 
 import shlex
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +20,7 @@ from pathlib import Path
 
 from .. import signals, volumes
 from ..errors import Error, Exit
-from ..kernel import drivers, mapper, reader, waiting
+from ..kernel import drivers, mapper, netlink, reader, waiting
 from ..luks.unlock import Unlocker
 from . import Segment, Volume, health, keys, probe
 
@@ -40,6 +41,7 @@ def move(
         _require_no_foreign_table(volume)
     with keys.available(volume, unlocker), drivers.exclusive():
         if dry_run:
+            netlink.update(driver)  # changes no priority, but needs what changing one does
             return
         try:
             _load(volume, table, driver, read_only)
@@ -87,6 +89,7 @@ def _load(volume: Volume, table: Sequence[mapper.Target], driver: str, read_only
 
 
 def _swap(volume: Volume) -> None:
+    deadline = time.monotonic() + waiting.limit
     try:
         mapper.resume(volume.name, seconds=waiting.limit)
     except InterruptedError:
@@ -100,6 +103,8 @@ def _swap(volume: Volume) -> None:
             ):
                 mapper.resume(volume.name)
         health.require_unchanged(volume)
+        if time.monotonic() >= deadline:  # older kernels answer the signal with EINVAL
+            raise waiting.Stalled from None
         raise
     _receipt(volume).unlink()
 

@@ -52,7 +52,7 @@ def before(monkeypatch, owner, name, action):
 def test_a_resize_that_is_waiting_for_the_disk_is_named_and_stays(lab, disk, command):
     disk.hold_a_write_to("data")
     resize = start_waiting(lab, "cryptsetup resize data --size 4096")
-    result = command("switch data --to stock --timeout 1")
+    result = command("switch data --to stock --timeout 3600")
     assert result.code == 1 and f"cryptsetup (process {resize.pid})" in result.err
     disk.heal()
     assert (resize.wait(), size(), state("data")) == (0, 4096, "L--w")
@@ -117,9 +117,16 @@ def test_a_suspension_that_starts_after_our_last_look_stays(lab, disk, command, 
     assert (result.code, seen, users()) == (1, "L-sw", 1)
 
 
-@pytest.mark.parametrize("step", [(move, "_load"), (health, "require_left_alone")])
-def test_a_table_loaded_before_or_after_ours_stays(disk, command, monkeypatch, step):
-    before(monkeypatch, *step, grow)
+@pytest.mark.parametrize("ours_first", [False, True])
+def test_a_table_loaded_before_or_after_ours_stays(disk, command, monkeypatch, ours_first):
+    real = move._load
+
+    def load(*args):
+        steps = [grow, lambda: real(*args)]
+        for step in reversed(steps) if ours_first else steps:
+            step()
+
+    monkeypatch.setattr(move, "_load", load)
     result = command("switch data --to stock")
     assert result.code in (1, 2) and "another program" in result.err
     sh("dmsetup resume data")
