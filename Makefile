@@ -9,7 +9,7 @@ FOLDER = $(CURDIR)
 
 # The tools that built that kernel, unless the user names others.
 named_tools = $(LLVM)$(filter command,$(origin CC) $(origin LD))
-toolchain = $(if $(named_tools),,$(shell scripts/kernel-toolchain "$(KDIR)"))
+toolchain = $(if $(named_tools),,$(shell packaging/kernel-toolchain "$(KDIR)"))
 
 .PHONY: modules demo deb install uninstall check test test-full prove mutate lint bench clean help
 .PHONY: try bench-disk host-packages

@@ -23,6 +23,8 @@ SPARSE = (
 )
 SPARSE_REFUSAL = re.compile(r"checker-valid\.sh|sparse is not available or not up to date")
 
+CLANG = ("CONFIG_CFI_CLANG=y", "CONFIG_LTO_CLANG_THIN=y")
+
 # A module with one fault for each checker, to show that the checker runs.
 CANARY = {
     "Kbuild": "obj-m := canary.o\ncanary-y := c.o s.o\n",
@@ -75,25 +77,31 @@ def with_gcc(name: str, files: Sequence[Path]) -> Iterator[Finding]:
 
 
 def _clang_headers(debian: Kernel) -> Path:
-    """Headers of Debian's kernel as clang would have built it, with kCFI."""
-    build = CACHE / "kernels" / f"clang-{debian.release}"
+    """Headers of Debian's kernel as clang would have built it, with kCFI and ThinLTO."""
+    build = CACHE / "kernels" / f"llvm-{debian.release}"
     with locked(build):
         if not (build / "Module.symvers").exists():
             source = subprocess.check_output([RIG / "kernel-source"], text=True).strip()
             build.mkdir(exist_ok=True)
             config = (debian.headers / ".config").read_text()
-            config = config.replace("CONFIG_DEBUG_INFO_BTF=y", "CONFIG_DEBUG_INFO_BTF=n")
-            (build / ".config").write_text(f"{config}CONFIG_CFI_CLANG=y\n")
+            config = re.sub(r"(CONFIG_(DEBUG_INFO_BTF|LTO_NONE))=y", r"\1=n", config)
+            (build / ".config").write_text(config + "".join(f"{line}\n" for line in CLANG))
             make = ("make", "-s", "-C", source, f"O={build}")
-            run(*make, "CC=clang", "olddefconfig", "modules_prepare")
+            run(*make, "LLVM=1", "olddefconfig", "modules_prepare")
             shutil.copy(debian.headers / "Module.symvers", build)
     return build
 
 
 def with_clang() -> Iterator[Finding]:
     debian = kernels.find("6.12")
-    kernel = replace(debian, headers=_clang_headers(debian), arguments=("CC=clang",))
-    has_cfi = "CONFIG_CFI_CLANG=y" in (kernel.headers / ".config").read_text()
-    yield "kCFI is on", "" if has_cfi else "Kconfig dropped CONFIG_CFI_CLANG"
+    kernel = replace(debian, headers=_clang_headers(debian), arguments=("LLVM=1",))
+    config = (kernel.headers / ".config").read_text()
+    for line in CLANG:
+        yield line, "" if line in config else "Kconfig dropped it"
     yield from _canary(kernel, ["W=1", "objtool"])
     yield from _folders(kernel, [Path()])
+    with tempfile.TemporaryDirectory() as tree:
+        modules.mirror(Path(tree))
+        make = ("make", "-s", f"KDIR={kernel.headers}")
+        done = subprocess.run(make, cwd=tree, text=True, capture_output=True)
+        yield "plain make", "" if Path(tree, "xts_aesni.ko").exists() else f"failed: {done.stderr}"

@@ -50,7 +50,7 @@ def make(kernel: Kernel, folder: Path, *arguments: str) -> list[str]:
     if kernel.debian:
         # Under any other name, kbuild takes the headers for the folder to build in.
         headers = Path("/usr/src", headers.name)
-        within = [str(TOP / "scripts/in-release"), kernel.debian]
+        within = [str(TOP / "rig/in-release"), kernel.debian]
     # Debian's headers have no vmlinux to derive BTF from, and kbuild says so each time.
     return [
         *within,

@@ -66,7 +66,9 @@ def all_cases() -> list[Workload]:
     return cases
 
 
-def measure(cases: Sequence[Workload], samples: int, passes: int, tick: Callable[[], None]) -> Timings:
+def measure(
+    cases: Sequence[Workload], samples: int, passes: int, tick: Callable[[], None]
+) -> Timings:
     """Time every case once a pass, and keep each case's quietest pass.
 
     Another tenant of the core slows every contender for seconds at a time, and

@@ -162,7 +162,7 @@ def test_records_that_wrap_around_the_ring_are_whole():
     record = kprobe.RECORD.pack(kprobe.PERF_RECORD_SAMPLE, 24) + struct.pack("<IQ", 0, 2**60 + 7)
     ring = record[16:] + record + bytes(kprobe.RING - 48) + record[:16]
     control = {kprobe.TAIL: 3 * kprobe.RING - 16, kprobe.HEAD: 3 * kprobe.RING + 32}
-    listener = kprobe.Listener(bytes(4096) + ring, control, {"x": kprobe.Field(4, 8, False)})
+    listener = kprobe.Listener(bytes(4096) + ring, control, {"x": kprobe.Member(4, 8, False)})
     assert listener.samples() == [{"x": str(2**60 + 7)}] * 2
     assert listener.samples() == []
 
