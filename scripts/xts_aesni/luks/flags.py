@@ -31,10 +31,8 @@ def stored(header: Header) -> list[str]:
     return [flag for flag, name, _ in KNOWN if name in _names(header)]
 
 
-def store(header: Header, flags: Collection[str]) -> None:
+def store(header: Header, flags: Collection[str], dry_run: bool) -> None:
     """Set these of the KNOWN flags, and clear the rest.  The header must be loaded as writable."""
-    if {*flags} == {*stored(header)}:
-        return
     old = c_uint32()
     header.call("crypt_persistent_flags_get", CRYPT_FLAGS_ACTIVATION, byref(old))
     if bin(old.value).count("1") != len(_names(header)):
@@ -42,6 +40,8 @@ def store(header: Header, flags: Collection[str]) -> None:
             f"this cryptsetup does not know all of its header's flags ({' '.join(_names(header))}) "
             "and would drop some: upgrade cryptsetup"
         )
+    if dry_run:
+        return
     bits = old.value
     for flag, _, bit in KNOWN:
         bits = bits | bit if flag in flags else bits & ~bit

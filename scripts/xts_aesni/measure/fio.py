@@ -98,7 +98,7 @@ def _attempt(
     with tempfile.TemporaryDirectory(prefix="xts-aesni-fio-") as name:
         folder = Path(name)
         (folder / "jobs.fio").write_text(script(jobs, runtime_ms))
-        _supervise(folder, {job.device for job in jobs}, finished)
+        _supervise(folder, jobs, finished)
 
         # fio's remarks come first, in the same file.
         text = (folder / "result").read_text()
@@ -114,13 +114,15 @@ def _attempt(
         return runs
 
 
-def _supervise(folder: Path, devices: set[int], finished: Callable[[int], None]) -> None:
+def _supervise(folder: Path, jobs: Sequence[Job], finished: Callable[[int], None]) -> None:
     command = [system.find("fio"), "--eta=never", "--output-format=json", "--output=result"]
+    if all(job.direction == "read" for job in jobs):
+        command.append("--readonly")
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
             [*command, "jobs.fio"],
             cwd=folder,
-            pass_fds=list(devices),
+            pass_fds=list({job.device for job in jobs}),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Make a change, make it last, and take it back.
 
-A note of what was there comes first, then the header, then the open volume.  Each step is whole or
-not done at all, and after any of them both --apply and --undo finish the job.
+A note of what was there comes first, then the open volume, then its header.  Each step is whole or
+not done at all, and --undo works after any of them.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from .. import files, volumes
-from ..errors import Error
+from ..errors import Error, explain
 from ..kernel import drivers
 from ..luks import crypttab
 from ..luks import flags as header_flags
@@ -42,38 +42,44 @@ class Lasting(NamedTuple):
     until_closed: Sequence[str] = ()  # the flags that nothing will set again
 
 
-def apply(volume: Volume, now: Setup, new: Setup, unlocker: Unlocker, dry_run: bool) -> Lasting:
-    in_header = _header_flags(volume, unlocker)
-    has_header = volume.format == "LUKS2"
-    in_crypttab = _crypttab_flags(volume)
-    if has_header:  # crypttab adds to the header's flags, so it need only lose some
-        line = _crypttab_line(volume, [flag for flag in in_crypttab if flag in new.flags])
-    else:
-        line = _crypttab_line(volume, [flag for flag in new.flags if flag != HIGH_PRIORITY])
-    if dry_run:
-        return Lasting(line)
+def apply(
+    volume: Volume, now: Setup, new: Setup, unlocker: Unlocker, *, exact: bool, dry_run: bool
+) -> Lasting:
+    """Unless `exact`, the header and crypttab keep their own view of a flag that stays as it is."""
 
+    def changed(flags: Sequence[str]) -> Sequence[str]:
+        moved = {*now.flags} ^ {*new.flags}
+        return new.flags if exact else tuned({*flags} - moved | {*new.flags} & moved)
+
+    in_header, in_crypttab = _header_flags(volume, unlocker), _crypttab_flags(volume)
+    for_header, for_crypttab = in_header, changed(in_crypttab)
+    if _may_write_header(volume):  # crypttab adds to the header's flags, so it need only lose some
+        for_header = changed(in_header)
+        for_crypttab = [flag for flag in for_crypttab if flag in in_crypttab]
+    for_crypttab = [flag for flag in for_crypttab if flag != HIGH_PRIORITY and _entry(volume)]
+    fleeting = [flag for flag in new.flags if flag not in (*for_header, *for_crypttab)]
+
+    _store(volume, for_header, unlocker, dry_run=True)
     # --undo goes back to before the first change.
     note = _note_of(volume)
     before = _read_note(note) if note else Before(None, now.flags, in_header, in_crypttab)
     if new.driver != now.driver and not before.driver:
         before = before._replace(driver=now.driver)
-    _write_note(note or _path(volume), before)
+    if not dry_run:
+        _write_note(note or _path(volume), before)
     try:
-        _store(volume, new.flags, unlocker)
         if new != now:
-            move.move(volume, new.driver, unlocker, new.all_flags(volume))
+            move.move(volume, new.driver, unlocker, new.all_flags(volume), dry_run)
     except Error:
-        if volumes.read(volume.name) == volume:
-            _store(volume, in_header, unlocker)
-            if not note:
-                _path(volume).unlink()
+        if not note:
+            _path(volume).unlink(missing_ok=True)
         raise
-
-    lasting = _header_flags(volume, unlocker)
-    if not has_header and (line or _entry(volume)):
-        lasting = [flag for flag in new.flags if flag != HIGH_PRIORITY]
-    return Lasting(line, [flag for flag in new.flags if flag not in lasting])
+    try:
+        _store(volume, for_header, unlocker, dry_run)
+    except (Error, OSError) as error:
+        cause = explain(error) if isinstance(error, OSError) else error
+        raise Error(f"it is changed only until it is closed, or --undo: {cause}") from error
+    return Lasting(_crypttab_line(volume, for_crypttab), fleeting)
 
 
 def undo(
@@ -87,7 +93,7 @@ def undo(
     if not any(driver.name == old.driver for driver in drivers.registered()):
         old = old._replace(driver=drivers.stock().name)  # a new kernel may have others
 
-    _header_flags(volume, unlocker)  # if that cannot be found, change nothing
+    _store(volume, before.header, unlocker, dry_run=True)
     if old != now:
         move.move(volume, old.driver, unlocker, old.all_flags(volume), dry_run)
     if not dry_run:
@@ -103,10 +109,15 @@ def _header_flags(volume: Volume, unlocker: Unlocker) -> list[str]:
         return header_flags.stored(header)
 
 
-def _store(volume: Volume, flags: Sequence[str], unlocker: Unlocker) -> None:
-    if volume.format == "LUKS2":
-        with unlocker.header_of(volume.name, writable=True) as header:
-            header_flags.store(header, flags)
+def _may_write_header(volume: Volume) -> bool:
+    """Whoever opened a volume read-only wants its disk left alone."""
+    return volume.format == "LUKS2" and not volume.read_only
+
+
+def _store(volume: Volume, flags: Sequence[str], unlocker: Unlocker, dry_run: bool = False) -> None:
+    if _may_write_header(volume) and {*flags} != {*_header_flags(volume, unlocker)}:
+        with unlocker.header_of(volume.name, writable=not dry_run) as header:
+            header_flags.store(header, flags, dry_run)
 
 
 def _path(volume: Volume) -> Path:

@@ -74,7 +74,7 @@ def show(outcome: Outcome, emulated: bool) -> None:
         NOTHING_HELPS: "Nothing helps" + " without a cost" * bool(outcome.trade) + ".",
         COULD_NOT_TELL: "Could not tell whether anything helps."
         + " Repeat this on an idle machine, or with more --rounds." * (not emulated),
-        None: f"Compared: {steps}." if outcome.samples else "Unchanged.",
+        None: f"Compared: {steps}." if outcome.samples else f"Wanted: {steps}.",
     }
     done = {
         "applied": f"Applied: {steps}. To take it back: {_command(outcome, '--undo')}",

@@ -26,7 +26,7 @@ from ..measure import machine
 from ..tune import change, choice, setups, trial
 from ..tune.outcome import Outcome, show
 from ..tune.setups import Setup
-from ..volumes import Volume, health, naming
+from ..volumes import Volume, health, move, naming
 
 HOLDS_KEYS = True
 FAILURES = {Exit.ERROR: "failed", Exit.FINDING: "refused", Exit.UNKNOWN: "unknown"}
@@ -82,6 +82,9 @@ def run(args: argparse.Namespace) -> int:
     waiting.limit = args.timeout
     chosen = naming.chosen(args)
     unlocker = Unlocker(args)
+    if (args.apply or args.undo) and not args.dry_run:
+        for volume in chosen:
+            move.drop_leftover(volume)
     host, sole = machine.describe(), setups.sole_driver()
 
     outcomes = []
@@ -157,7 +160,9 @@ def attend(
             outcome.samples = trial.run(volume, views, effort)
             outcome.effects = judge(outcome, outcome.samples).effects(now, new)
             return
-        outcome.lasting = change.apply(volume, now, new, unlocker, args.dry_run)
+        outcome.lasting = change.apply(
+            volume, now, new, unlocker, exact=args.flags is not None, dry_run=args.dry_run
+        )
         outcome.result = "would_apply" if args.dry_run else "applied"
         if new != now and not args.dry_run:
             measure_again(volume.name, now, views[now], new, outcome, effort)

@@ -82,7 +82,7 @@ def reopen(name, as_name=None):
     sh(f"cryptsetup close {name} && cryptsetup open -d key {name}.img {as_name or name}")
 
 
-def test_measuring_a_busy_volume_writes_nothing_and_changes_nothing(lab, command):
+def test_measuring_an_open_volume_writes_nothing_and_changes_nothing(lab, command):
     disk = Disk(lab, mebibytes=4)
     sh(f"cryptsetup luksFormat -q {QUICK} {SMALL} -d key {disk.node}")
     sh(f"cryptsetup open -d key --allow-discards {disk.node} v")
@@ -215,6 +215,23 @@ def test_it_prints_the_crypttab_line(lab, command, gains, options, line, wanted)
 
 
 @full
+def test_a_read_only_volume_keeps_its_header(lab, command, gains):
+    lab.luks("v", flags="--readonly --perf-no_read_workqueue")
+    before = digest("v.img")
+    result = command(f"tune v -d key --apply --flags {READ} --json")
+    assert result.volume("v")["until_closed"] == [READ]
+    assert digest("v.img") == before
+
+
+@full
+def test_a_change_of_driver_makes_no_flag_last(lab, command, gains):
+    lab.luks("v", flags="--perf-no_read_workqueue", driver=stock())
+    before = digest("v.img")
+    assert command("tune v -d key --apply --driver ours").code == 0
+    assert (digest("v.img"), flags("v"), users()) == (before, {READ}, 1)
+
+
+@full
 def test_a_detached_header_gets_the_flags(lab, command, gains):
     lab.image("head")
     lab.format("v", "--header head.img --luks2-keyslots-size 512k")
@@ -262,10 +279,9 @@ def test_a_kill_at_any_step_can_be_undone(lab, command, gains, monkeypatch, acti
             pass  # whoever was writing it has finished
         assert_both_copies_are_whole("v")
         assert (state("v")[2], read("v")) == ("-", data)
-        sh("dmsetup clear v")  # without a kprobe, a waiting table hides which driver is live
         wait_until(lambda: users() <= 1 and " crypt " not in sh("dmsetup table | grep -v ^v: || :"))
         assert command("tune v -d key --undo").code == 0
-        assert (table("v"), metadata("v"), users()) == (*before, 0)
+        assert (table("v"), metadata("v"), users(), state("v")) == (*before, 0, "L--w")
         if code == 0:
             break
     assert code == 0 and count > 8
@@ -295,7 +311,6 @@ def test_high_priority_is_set_only_if_cryptsetup_can_still_close_the_volume(lab,
 @full
 def test_a_change_that_fails_leaves_the_header_as_it_was(lab, command, gains, monkeypatch):
     def refuse(*_):
-        assert metadata("v")["config"]["flags"]
         raise Error("planted")
 
     lab.luks("v")
@@ -308,9 +323,9 @@ def test_a_change_that_fails_leaves_the_header_as_it_was(lab, command, gains, mo
 
 @full
 def test_a_change_that_then_measures_worse_is_a_finding(lab, command, gains, monkeypatch):
-    def apply(*args, real=change.apply):
+    def apply(*args, real=change.apply, **more):
         gains[READ] = 0.5
-        return real(*args)
+        return real(*args, **more)
 
     lab.luks("v")
     gains[READ] = 2
