@@ -102,7 +102,7 @@ def undo(
     return old, Lasting(_crypttab_line(volume, before.crypttab))
 
 
-def _header_flags(volume: Volume, unlocker: Unlocker) -> list[str]:
+def _header_flags(volume: Volume, unlocker: Unlocker) -> Sequence[str]:
     if volume.format != "LUKS2":
         return []
     with unlocker.header_of(volume.name) as header:
