@@ -26,7 +26,7 @@ def _terms(source, path):
             yield from _terms(source, match[1])
         elif match := re.fullmatch(r"boot_cpu_has\(X86_FEATURE_(\w+)\)", term):
             yield match[1].lower()
-        elif match := re.fullmatch(r"cpu_has_xfeatures\(([\w\s|]+), NULL\)", term):
+        elif match := re.fullmatch(r"xstate_enabled\(([\w\s|]+)\)", term):
             yield from re.findall(r"\w+", match[1])
         else:
             raise Failure(f"cannot tell what '{term}' in cpu_has_{path}() guarantees")
