@@ -82,6 +82,7 @@ def reopen(name, as_name=None):
     sh(f"cryptsetup close {name} && cryptsetup open -d key {name}.img {as_name or name}")
 
 
+@full
 def test_measuring_an_open_volume_writes_nothing_and_changes_nothing(lab, command):
     disk = Disk(lab, mebibytes=4)
     sh(f"cryptsetup luksFormat -q {QUICK} {SMALL} -d key {disk.node}")
