@@ -115,3 +115,40 @@ def test_a_device_that_is_in_other_use_is_refused(disk):
     sh(f"cryptsetup open --type plain -c aes-xts-plain64 -s 256 -d volume.key {disk} vault")
     restore(disk, "--force").refused("is in use")
     assert Path(disk).read_bytes() == before
+
+
+@pytest.mark.full
+def test_another_running_volume_keeps_its_header(disk):
+    Path("other").mkdir()
+    assert export(luks(Path("other"), key=KEY[::-1])[0], "-dsecret").code == 0
+    uuid = sh(f"cryptsetup luksUUID {disk}")
+    restore(disk, "--force", "--replace-header").refused("is in use")
+    assert sh(f"cryptsetup luksUUID {disk}") == uuid
+
+
+@pytest.mark.full
+def test_files_inside_the_volume_are_noticed(disk):
+    sh("mkdir mnt/folder && ln -s mnt/folder link")
+    for number, name in enumerate(("vault", "luks.img")):
+        outcome = command("key", "export", name, f"-olink/{number}.xml", "--plain", "-dsecret")
+        assert outcome.code == 0 and "inside this very volume" in outcome.err
+    assert export("vault", "-dsecret").err == ""
+    zero_header(disk)
+    restore(disk, "--header=mnt/header").refused("inside the volume")
+    outcome = restore(disk, "--save=mnt/saved")
+    assert outcome.code == 0 and "inside this very volume" in outcome.err
+
+
+def test_bad_sectors_in_the_header(disk, undo):
+    assert export("vault", "-dsecret").code == 0
+    close()
+    sh("dmsetup create failing", f"0 64 error\n64 16320 linear {disk} 64\n")
+    undo("umount mnt; cryptsetup close vault; dmsetup remove failing")
+    failing = "/dev/mapper/failing"
+    outcome = command("key", "open", "b.xml", failing, "vault")
+    assert outcome.code == 0 and "gives I/O errors" in outcome.err
+    assert sh("mount -o ro /dev/mapper/vault mnt && cat mnt/file") == "precious\n"
+    close()
+    restore(failing).refused("--header FILE")
+    assert restore(failing, "--header=detached").code == 0
+    assert read_file("--header=detached", failing) == "precious\n"

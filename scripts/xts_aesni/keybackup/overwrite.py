@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from .. import files, signals, volumes
+from .. import files, output, signals, volumes
 from ..errors import Error
-from .new_header import METADATA
+from .new_header import METADATA, Plan
 from .source import SECTOR
 
 # Back to front, so that a header is not found until its key slot is on the disk: LUKS2's key
@@ -23,26 +23,33 @@ DETACH = "write a detached header instead, with --header FILE"
 
 
 @contextmanager
-def claimed(device: Path, offset: int) -> Iterator[BinaryIO]:
+def claimed(device: Path, plan: Plan) -> Iterator[BinaryIO]:
     """The device, which must be idle or else open as this very volume, like a running root."""
     try:
         descriptor = os.open(device, os.O_RDWR | os.O_EXCL)
     except OSError as error:
         if error.errno != errno.EBUSY:
             raise
-        if not _open_only_at(device, offset):
+        if not _open_only_as(device, plan):
             raise Error(f"{device} is in use, and not as this volume: see `lsblk`") from error
         descriptor = os.open(device, os.O_RDWR)
     with open(descriptor, "r+b") as file:
         yield file
 
 
-def _open_only_at(device: Path, offset: int) -> bool:
+def _open_only_as(device: Path, plan: Plan) -> bool:
     number = device.stat().st_rdev
     holders = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}/holders")
     names = (os.fsdecode(path.read_bytes()[:-1]) for path in holders.glob("*/dm/name"))
     found = [volumes.read(name) for name in names]
-    return bool(found) and all(volume and volume.main.offset == offset for volume in found)
+    return bool(found) and all(volume and _is_planned(volume, plan) for volume in found)
+
+
+def _is_planned(volume: volumes.Volume, plan: Plan) -> bool:
+    """Most volumes share one offset, but a mapping that `key open` made has no LUKS UUID."""
+    is_luks = volume.format in ("LUKS1", "LUKS2")
+    same_uuid = plan.uuid.replace("-", "").lower() in volume.uuid.lower()
+    return volume.main.offset == plan.offset and (same_uuid or not is_luks)
 
 
 def unused_name(device: Path) -> Path:
@@ -55,6 +62,8 @@ def keep(path: Path, content: bytes) -> None:
     """Write a new private file that a power cut cannot take away."""
     with files.create(path, 0o600) as file:
         file.write(content)
+    if path.stat().st_mode & 0o077:
+        output.note(f"{path} may hold key slots, and its file system cannot keep it private")
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

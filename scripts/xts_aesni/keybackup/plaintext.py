@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -25,6 +26,8 @@ def recognise(key: bytes, scope: Scope, device: Path, offset: int) -> str | None
     size = scope.unit_bits // 8
     numbers = range(scope.units)
     with device.open("rb", 0) as data, open(os.memfd_create("plaintext"), "wb", 0) as sparse:
+        # An open volume's writes go past the cache of the device beneath it.
+        os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         sparse.truncate(scope.units * size)
         for number in sorted({*numbers[: HEAD // size], *numbers[-TAIL // size :]}):
             try:
@@ -34,9 +37,13 @@ def recognise(key: bytes, scope: Scope, device: Path, offset: int) -> str | None
             tweak = (scope.start + number).to_bytes(16, "little")
             cipher = Cipher(algorithms.AES(key), modes.XTS(tweak)).decryptor()
             os.pwrite(sparse.fileno(), cipher.update(unit), number * size)
-        probe = ("blkid", "--probe", "--output=export", f"/proc/self/fd/{sparse.fileno()}")
-        result = system.run(*probe, check=False, pass_fds=[sparse.fileno()])
+        return signature(Path(f"/proc/self/fd/{sparse.fileno()}"), [sparse.fileno()])
 
+
+def signature(path: Path, pass_fds: Sequence[int] = ()) -> str | None:
+    """What a device or file holds, as it is."""
+    probe = ("blkid", "--probe", "--output=export", str(path.absolute()))
+    result = system.run(*probe, check=False, pass_fds=pass_fds)
     if result.returncode == SEVERAL:
         return "several signatures"
     if result.returncode not in (0, NOTHING):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..errors import Error
 from ..luks import header, sources
-from . import new_header, overwrite, plaintext
+from . import new_header, overwrite, plaintext, storage
 from .document import Backup
 from .new_header import Plan
 
@@ -36,6 +36,10 @@ def plan(backup: Backup, offset: int) -> Plan:
 
 def detached(request: Request, path: Path) -> str | None:
     """Write the header to a new file.  Return what the plaintext is."""
+    if storage.is_inside(path, request.device):
+        raise Error(f"{path} would be inside the volume that it must open: name another place")
+    with suppress(header.NotLuks, header.Unreadable), header.load(request.device) as old:
+        _refuse_reencryption(request, old)
     content = _recognise(request)
     overwrite.keep(path, _header(request))
     return content
@@ -46,17 +50,44 @@ def in_place(request: Request, saved: Path, replace: bool) -> str | None:
     device, offset = request.device, request.plan.offset
     if not offset:
         raise Error("the data starts at sector 0, so its header was detached: give --header FILE")
-    with overwrite.claimed(device, offset) as disk:
-        starts = [offset, request.backup.offset]
-        with suppress(header.NotLuks), header.load(device) as old:
-            if not replace:
-                raise Error(_has_header(device, old.uuid, request.plan.uuid))
-            starts.append(old.offset)
+    with overwrite.claimed(device, request.plan) as disk:
+        starts = [offset, request.backup.offset, _check_place(request, replace)]
         content = _recognise(request)
         # Unless the plaintext shows where the data starts, it may be anywhere that is claimed.
         data_at = offset if content else min(n for n in starts if n is not None)
         overwrite.write(disk, _header(request), data_at, saved)
+    storage.note_if_inside(saved, device)
     return content
+
+
+def _check_place(request: Request, replace: bool) -> int | None:
+    """Refuse to overwrite what may still be needed.  Return an old header's offset."""
+    device = request.device
+    try:
+        with suppress(header.NotLuks), header.load(device) as old:
+            _refuse_reencryption(request, old)
+            superseded = old.uuid == request.plan.uuid and not old.has_key(request.key)
+            if superseded and not (replace and request.force):
+                raise Error(
+                    f"{device} has had a new key since this backup: export it again, or give "
+                    "--replace-header and --force, which lose that key and all that it encrypts"
+                )
+            if not replace:
+                raise Error(_has_header(device, old.uuid, request.plan.uuid))
+            return old.offset
+    except header.Unreadable as error:
+        raise Error(f"I/O error in the header's place on {device}: {overwrite.DETACH}") from error
+    if not replace and (found := plaintext.signature(device)) not in (None, "crypto_LUKS"):
+        raise Error(
+            f"{device} holds {found}, which a header would overwrite: check the device, "
+            "or give --header FILE, or --replace-header to lose that"
+        )
+    return None
+
+
+def _refuse_reencryption(request: Request, old: header.Header) -> None:
+    if old.uuid == request.plan.uuid and old.reencrypting:
+        raise Error(f"no one key covers {request.device}, since {header.REENCRYPTING}")
 
 
 def _has_header(device: Path, found: str, wanted: str) -> str:

@@ -116,6 +116,9 @@ class Header:
         tokens = self.metadata.get("tokens", {})
         return {int(number): tokens[number] for number in sorted(tokens, key=int)}
 
+    def has_key(self, key: bytes) -> bool:
+        return self.call("crypt_volume_key_verify", *_sized(key)) >= 0
+
     def try_passphrase(self, passphrase: bytes, slot: int) -> int:
         if self.key is not None:
             return self.call("crypt_volume_key_get", slot, *self._room(), *_sized(passphrase))

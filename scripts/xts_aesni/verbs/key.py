@@ -10,13 +10,10 @@ exit codes: 0 done, 2 an error or a refusal
 from __future__ import annotations
 
 import argparse
-import base64
-import hashlib
 import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_backup_and_device(restore)
     add = restore.add_argument
     add("-d", "--key-file", metavar="FILE", help="the new passphrase (- is standard input)")
-    add("--replace-header", action="store_true", help="go on though DEVICE has a good header")
+    add("--replace-header", action="store_true", help="overwrite a good header or other content")
     place = restore.add_mutually_exclusive_group().add_argument
     place("--header", metavar="FILE", type=Path, help="write a detached header, and not to DEVICE")
     place("--save", metavar="FILE", type=Path, help="keep what is overwritten here, not in .")
@@ -121,7 +118,7 @@ def require_new(path: Path) -> None:
 
 
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, named, source
+    from ..keybackup import document, named, plaintext, source, storage, summary
 
     # Refuse what can be refused before asking for a passphrase.
     require_new(args.output)
@@ -131,6 +128,7 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
         holds_header = device.samefile(found.path)
         key = unlocker.volume_key(found)
+    content = plaintext.recognise(key, volume.scope, device, volume.offset)
     with files.create(args.output, 0o600) as file:
         if args.plain and os.fstat(file.fileno()).st_mode & 0o077:
             raise Error(
@@ -138,18 +136,25 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
                 "use --wrap-key-file, or write it elsewhere"
             )
         file.write(document.render(volume.scope, comment, key, wrapping_key))
-    describe(args.output, document.read(args.output, wrapping_key), args.json)
+    summary.describe(args.output, document.read(args.output, wrapping_key), args.json)
     if holds_header and source.may_be_header_alone(device, volume):
         output.note(
             f"{device} seems to hold no data. If it is a detached header, this backup's "
             "scope is wrong: export the data's device, and give the header with --header"
         )
+    elif not content:
+        output.note(
+            f"blkid recognises nothing in what this key decrypts on {device}. Unless the volume "
+            "is empty or holds raw data, the header is an old copy or another volume's, and "
+            "this backup opens nothing"
+        )
+    storage.note_if_inside(args.output, device)
 
 
 def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document
+    from ..keybackup import document, summary
 
-    describe(args.file, document.read(args.file, wrapping_key), args.json)
+    summary.describe(args.file, document.read(args.file, wrapping_key), args.json)
 
 
 def read_and_place(
@@ -171,7 +176,12 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     system.require_root()
     backup, key, offset = read_and_place(args, wrapping_key)
     notes = []
-    if backup.uuid and (found := header.uuid_on(args.device)) and found != backup.uuid:
+    try:
+        found = backup.uuid and header.uuid_on(args.device)
+    except header.Unreadable:
+        found = None
+        notes.append(f"the header on {args.device} gives I/O errors: copy the data off this disk")
+    if found and found != backup.uuid:
         clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.uuid}"
         if args.read_write:
             raise Error(f"{clash}, so writes could destroy its data: check both names")
@@ -216,7 +226,7 @@ def confirm(question: str) -> None:
 
 
 def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import overwrite, restore
+    from ..keybackup import overwrite, restore, summary
 
     backup, key, offset = read_and_place(args, wrapping_key)
     plan = restore.plan(backup, offset)
@@ -248,7 +258,7 @@ def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         )
         return
     undo = shlex.join(["dd", f"if={saved}", f"of={args.device}", "conv=notrunc,fsync"])
-    print_rows(
+    summary.print_rows(
         {
             "Header": f"LUKS{plan.version}, in {args.header or args.device}",
             "UUID": plan.uuid,
@@ -258,51 +268,3 @@ def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         }
     )
     output.note("the new header has one passphrase: add other keys, tokens and flags again")
-
-
-def describe(path: Path, backup: Backup, as_json: bool) -> None:
-    scope = backup.scope
-    identity = base64.b64encode(backup.id).decode()
-    digest = hashlib.sha256(backup.key).hexdigest() if backup.key else None
-    if as_json:
-        output.print_json(
-            {
-                "file": str(path),
-                "id": identity,
-                "comment": backup.comment,
-                "standard": backup.standard,
-                "standard_comment": backup.standard_comment,
-                "transform": backup.transform,
-                "key_bits": backup.key_bits,
-                "first_tweak": scope.start,
-                "data_unit_bits": scope.unit_bits,
-                "data_units": scope.units,
-                "offset_sectors": backup.offset,
-                "wrapped": backup.wrapped,
-                "key_sha256": digest,
-            }
-        )
-        return
-
-    in_bytes = "" if scope.unit_bits % 8 else f" ({scope.unit_bits // 8} bytes)"
-    in_all = "" if scope.unit_bits % 8 else f" ({scope.units * scope.unit_bits // 8} bytes)"
-    rows = {
-        "File": path,
-        "ID": identity,
-        "Comment": backup.comment,
-        "Standard": backup.standard,
-        "Standard comment": backup.standard_comment,
-        "Transform": backup.transform,
-        "First tweak": scope.start,
-        "Data unit": f"{scope.unit_bits} bits{in_bytes}",
-        "Data units": f"{scope.units}{in_all}",
-        "Key": f"{backup.key_bits} bits, {'wrapped' if backup.wrapped else 'not wrapped'}",
-        "Key SHA-256": digest or "unknown without --wrap-key-file",
-    }
-    print_rows(rows)
-
-
-def print_rows(rows: Mapping[str, object]) -> None:
-    for label, value in rows.items():
-        if value is not None:
-            print(output.printable(f"{label + ':':<18}{value}"))

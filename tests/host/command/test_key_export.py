@@ -19,6 +19,7 @@ from support.command import command
 from support.samples import (
     CHEAP_KDF,
     KEY,
+    SWAP,
     WRAPPING_KEY,
     b64,
     backup,
@@ -261,17 +262,28 @@ def test_a_detached_header_with_an_offset_gets_notes(here, mapped):
     assert len(mapped) == 1 and "the last 2048 sectors" in outcome.err
 
     os.unlink("b.xml")
-    assert export(data, "--header", header).err == ""
+    outcome = export(data, "--header", header)
+    assert outcome.code == 0 and "If it is a detached header" not in outcome.err
     assert "past the backup's scope" not in command("key", "open", "b.xml", data, "name").err
 
 
 @pytest.mark.parametrize("sector", [4096, 8191])
-def test_an_image_with_data_at_either_end_gets_no_note(here, sector):
+def test_an_image_with_data_at_either_end_is_no_header_alone(here, sector):
     image, _ = luks(here)
     with image.open("r+b") as file:
         os.pwrite(file.fileno(), KEY * 8, 512 * sector)
     outcome = export(image)
+    assert outcome.code == 0 and "If it is a detached header" not in outcome.err
+
+
+def test_a_key_that_does_not_fit_the_data_gets_a_note(here):
+    image, _ = luks(here)
+    data = write(here / "data", bytes(2 << 20) + xts_units(KEY, 0, 512, SWAP))
+    outcome = export(data, "--header", image)
     assert (outcome.code, outcome.err) == (0, "")
+    os.unlink("b.xml")
+    outcome = export(data, "--header", another_volume(here))
+    assert outcome.code == 0 and "this backup opens nothing" in outcome.err
 
 
 @pytest.mark.parametrize("version", [1, 2])

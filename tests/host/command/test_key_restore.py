@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from support.samples import (
     write,
     xts_units,
 )
+from xts_aesni import files
 from xts_aesni.keybackup import mapping, overwrite
 
 IMAGE = Path("luks.img")
@@ -165,6 +167,58 @@ def test_a_mistaken_luksformat_is_undone():
     refused(because="header of another volume")
     assert restore("--replace-header").code == 0
     assert key_in() == KEY
+
+
+@pytest.mark.parametrize("content", ["dos partitions", "swap"])
+def test_other_content_in_the_headers_place_is_kept(content):
+    volume()
+    entry = struct.pack("<4xB3xII", 0x83, 2048, 2560).ljust(64, b"\0")
+    overlay(0, SWAP if content == "swap" else bytes(446) + entry + b"\x55\xaa")
+    refused(because=f"holds {content}")
+    refused("--force", because=f"holds {content}")
+    assert restore("--header=detached").code == 0
+    assert restore("--replace-header").code == 0
+    assert key_in() == KEY
+
+
+def test_a_header_beyond_repair_is_not_other_content():
+    volume("--type=luks1", lose=False)
+    overlay(104, b"\xee" * 8)  # the data's offset and the key's size
+    assert restore().code == 0
+    assert key_in() == KEY
+
+
+def test_a_header_whose_key_slots_were_erased_has_no_newer_key():
+    volume(lose=False)
+    cryptsetup("erase", IMAGE)
+    assert restore("--replace-header").code == 0
+
+
+def test_a_newer_key_is_kept_unless_told_twice():
+    uuid = volume()
+    luks(Path(), f"--uuid={uuid}", key=KEY[::-1])
+    for options in ([], ["--replace-header"], ["--force"]):
+        refused(*options, because="has had a new key since this backup")
+    assert restore("--replace-header", "--force").code == 0
+    assert key_in() == KEY
+
+
+def test_an_unfinished_reencryption_is_always_refused():
+    volume(lose=False)
+    start = ("reencrypt", "--init-only", "--force-offline-reencrypt", "--disable-locks")
+    cryptsetup(*start, *CHEAP_KDF, "--key-file=secret", IMAGE)
+    for options in ([], ["--replace-header", "--force"], ["--header=detached"]):
+        refused(*options, because="it is being reencrypted")
+
+
+def test_a_saved_file_that_others_can_read_gets_a_note(monkeypatch):
+    def as_on_fat(path, _):
+        write(path, b"").chmod(0o755)
+        return path.open("wb")
+
+    volume()
+    monkeypatch.setattr(files, "create", as_on_fat)
+    assert "cannot keep it private" in restore().err
 
 
 def test_noise_is_refused_unless_told_otherwise():
