@@ -26,6 +26,8 @@ ANY = -1  # key slot or token
 REENCRYPTING = "it is being reencrypted: let `cryptsetup reencrypt` finish first"
 
 CRYPT_ACTIVATE_KEYRING_KEY = 1 << 11
+CRYPT_FLAGS_REQUIREMENTS = 1
+CRYPT_REQUIREMENT_REENCRYPT = 0b11  # OFFLINE and ONLINE
 CRYPT_SLOT_HOLDS_VOLUME_KEY = (2, 3)  # ACTIVE and ACTIVE_LAST; an unbound slot holds another key
 LOCKS = Path("/run/cryptsetup")
 
@@ -93,8 +95,10 @@ class Header:
 
     @property
     def reencrypting(self) -> bool:
-        requirements = self.metadata.get("config", {}).get("requirements", {})
-        return any("reencrypt" in name for name in requirements.get("mandatory", []))
+        flags = c_uint32()
+        if self.version == 2:
+            self.call("crypt_persistent_flags_get", CRYPT_FLAGS_REQUIREMENTS, byref(flags))
+        return bool(flags.value & CRYPT_REQUIREMENT_REENCRYPT)
 
     @property
     def opal(self) -> bool:
