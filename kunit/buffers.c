@@ -5,7 +5,6 @@
  * poison surrounds each entry and an unmapped page lies at each end.
  */
 #include <asm/set_memory.h>
-#include <asm/tlbflush.h>
 #include <linux/mm.h>
 
 #include "harness.h"
@@ -186,9 +185,9 @@ u8 *xts_arena(void)
 	return source.arena;
 }
 
-static void flush_tlb(void *unused)
+static void flush_tlb(void *page)
 {
-	__flush_tlb_all();
+	asm volatile("invlpg (%0)" :: "r" (page) : "memory");
 }
 
 /*
@@ -209,7 +208,7 @@ static int set_present(u8 *page, bool present)
 		return -EINVAL;
 	set_pte(pte, present ? pte_set_flags(*pte, _PAGE_PRESENT) :
 			       pte_clear_flags(*pte, _PAGE_PRESENT));
-	on_each_cpu(flush_tlb, NULL, true);
+	on_each_cpu(flush_tlb, page, true);
 	return present ? set_memory_wb(address, 1) : 0;
 }
 
