@@ -22,7 +22,7 @@ EXEMPT = {
     "*": "COMPLEX_MACRO",
     "src/xts_aesni.h": "MULTISTATEMENT_MACRO_USE_DO_WHILE,TRAILING_SEMICOLON",
     # An out-of-tree module has to test the kernel's version.
-    "*compat.h": "LINUX_VERSION_CODE,CONSTANT_COMPARISON",
+    "*compat.h": "LINUX_VERSION_CODE,CONSTANT_COMPARISON,MACRO_ARG_UNUSED",
     # Stand-ins for the kernel's own macros.
     "rig/uml/*": "MACRO_ARG_UNUSED",
     "rig/shim/*": "MACRO_ARG_UNUSED,MULTISTATEMENT_MACRO_USE_DO_WHILE,NEW_TYPEDEFS,SPACING,"

@@ -19,7 +19,7 @@
 #include <linux/linkage.h>
 
 /* kCFI came with 6.1. */
-#if __has_include(<linux/cfi_types.h>)
+#if __has_include("linux/cfi_types.h")
 #include <linux/cfi_types.h>
 #endif
 #ifndef SYM_TYPED_FUNC_START
