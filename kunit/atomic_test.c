@@ -140,7 +140,8 @@ static void softirq_inside_another_fpu_section(struct kunit *test)
 	kernel_fpu_end();
 	tasklet_kill(&job.softirq);
 
-	xts_fixture(test)->fallbacks += 2;
+	if (XTS_SOFTIRQS_INTERRUPT)
+		xts_fixture(test)->fallbacks += 2;
 	KUNIT_EXPECT_TRUE(test, job.in_softirq);
 	KUNIT_EXPECT_TRUE(test, job.right);
 	KUNIT_EXPECT_MEMEQ(test, registers, xts_plaintext(), sizeof(registers));

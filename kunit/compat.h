@@ -7,6 +7,9 @@
 #include <linux/hrtimer.h>
 #include <linux/version.h>
 
+/* Whether a softirq can interrupt somebody else's FPU section */
+#define XTS_SOFTIRQS_INTERRUPT	(LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0))
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
 
 #define XTS_GENERIC		"xts(ecb(aes-generic))"

@@ -104,6 +104,8 @@ static bool reached_goal(const struct cpu_run *cpu)
 			continue;
 		if (READ_ONCE(caller->with_fpu) < plan->goal)
 			return false;
+		if (context == SOFTIRQ && !XTS_SOFTIRQS_INTERRUPT)
+			continue;
 		if ((plan->hold_fpu || context == HARDIRQ) &&
 		    READ_ONCE(caller->without_fpu) < plan->goal)
 			return false;
