@@ -19,7 +19,7 @@ WANTED = tuple(
         arch/x86/crypto/ crypto/ lib/ drivers/md/ drivers/virtio/ net/9p/
         drivers/block/brd drivers/block/loop drivers/block/null_blk/ drivers/block/virtio_blk
         drivers/scsi/scsi_debug drivers/scsi/sd_mod
-        fs/9p/ fs/ext4/ fs/fat/ fs/nls/ fs/overlayfs/ fs/xfs/
+        fs/9p/ fs/btrfs/ fs/ext4/ fs/fat/ fs/nls/ fs/overlayfs/ fs/xfs/
     """.split()
 )
 # Where the x86 boot protocol's header has these fields.  payload_length follows the second.

@@ -89,6 +89,12 @@ def _dropped_bytes(function, mutant):
     return _neighbours(function, mutant, 2, 3)[0].mnemonic == "vpshufb"
 
 
+def _nothing_to_do(function, mutant):
+    """a move to itself, an XOR with neighbour 0, or a comparison whose flags still stand"""
+    idle = r"v?movdqu xmm12,xmm12|pxor xmm0,XMMWORD PTR \[rcx\]|cmp .*"
+    return function.job == "tweaks" and re.fullmatch(idle, mutant.original.text)
+
+
 RULES = [
     _landing_pad,
     _upper_halves,
@@ -99,6 +105,7 @@ RULES = [
     _same_either_way,
     _earlier_blend,
     _dropped_bytes,
+    _nothing_to_do,
 ]
 
 
