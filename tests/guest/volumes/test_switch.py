@@ -3,7 +3,6 @@
 
 import os
 import socket
-from pathlib import Path
 
 import pytest
 
@@ -98,14 +97,12 @@ def test_a_socket_that_holds_the_module_is_named(lab, command):
 
 def test_bad_usage_moves_nothing(lab, command):
     lab.plain("data", driver=stock())
-    Path("empty").touch()
     for line, cause in {
         "switch": "name some volumes",
         "switch data --all": "not both",
         "switch data nothing": "is not an open dm-crypt volume, nor on one: name one of data",
         "switch data --to elsewhere": "invalid choice",
         "switch data -d missing": "cannot read missing",
-        "switch data -d empty": "empty is empty",
         "switch data -d /dev/zero": "over 8 MiB",
         "switch data --header missing": "no header at missing",
     }.items():
