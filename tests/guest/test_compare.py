@@ -82,7 +82,6 @@ def start_and_stall(tmp_path):
     return process
 
 
-@pytest.mark.kernels("6.1", "7.3")
 def test_whole_run_with_volumes_open(volumes, tmp_path):
     data = tmp_path / "data"
     data.write_bytes(os.urandom(65536))

@@ -58,6 +58,7 @@ def read_file(*how):
     return sh(f"{OPEN} {' '.join(how)} vault && mount /dev/mapper/vault mnt && cat mnt/file")
 
 
+@pytest.mark.full
 def test_export_takes_any_name_and_crypttabs_key(disk):
     write(crypttab.PATH, f"listed {disk} {Path('secret').absolute()} luks\n")
     for name in ("vault", "/dev/mapper/vault", "mnt", disk, "luks.img", "listed"):
@@ -139,6 +140,7 @@ def test_files_inside_the_volume_are_noticed(disk):
     assert outcome.code == 0 and "inside this very volume" in outcome.err
 
 
+@pytest.mark.full
 def test_bad_sectors_in_the_header(disk, undo):
     assert export("vault", "-dsecret").code == 0
     close()
