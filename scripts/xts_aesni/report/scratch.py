@@ -15,9 +15,8 @@ from pathlib import Path
 
 from .. import memory, signals, system
 from ..errors import Error
+from ..files import MIB
 from ..kernel import loop, mappings
-
-MIB = 1 << 20
 
 
 def _sysfs(device: int) -> Path:
