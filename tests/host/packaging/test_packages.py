@@ -133,6 +133,8 @@ def others(tmp_path_factory):
     folder = tmp_path_factory.mktemp("others")
     for kind in "rpm", "arch":
         run("packaging/build-package", kind, folder / kind)
+        older = {**os.environ, "MAKEFLAGS": "version=0.9"}
+        run("packaging/build-package", kind, folder / kind / "older", env=older)
     return folder
 
 
@@ -144,7 +146,7 @@ def test_other_packages_hold_what_debians_do(debs, others, tmp_path, kind, name)
     run("bsdtar", "-xpf", *others.glob(f"{kind}/xts-aesni-{name}-*"), "-C", tmp_path / kind)
     own = re.compile(r"\.|usr/share/(libalpm|licenses)/")
     theirs = {
-        path.replace("zsh/site-functions", "zsh/vendor-completions"): file
+        path.replace("zsh/site-functions", "zsh/vendor-completions").removesuffix(".in"): file
         for path, file in contents(tmp_path / kind).items()
         if not own.match(path)
     }
