@@ -61,7 +61,7 @@ files-dkms:
 	$(call fill,dkms.conf,$(driver)/dkms.conf,644,xts-aesni)
 	$(call fill,setup,$(lib)/setup,755)
 	install -Dm755 -t $(lib) rebuild-initramfs tpm-bindings way-back
-	install -Dm644 -t $(lib) images.sh make-image.sh
+	install -Dm644 -t $(lib) headers.sh images.sh make-image.sh signing.sh
 	install -Dm644 modprobe.conf $(modprobe)
 	install -Dm755 kernel-hook $(image_hook)
 	install -Dm755 kernel-hook $(headers_hook)
@@ -119,6 +119,5 @@ install: may-change has-programs
 
 uninstall: may-change
 	./setup uninstall
-	./setup remove xts-aesni-bench
 	$(MAKE) -s remove-files
 endif

@@ -50,10 +50,11 @@ secure_boot_is_on() {
 	[[ $(od -An -tu1 /sys/firmware/efi/efivars/SecureBoot-* </dev/null 2>&1) = *' 1' ]]
 }
 
+# Version 248 or later: an older one would make our entries the default.
 has_systemd_boot() {
 	local loaders=({/efi,/boot,/boot/efi}/EFI/systemd/*.efi)
 
-	[ "${loaders[*]}" ]
+	[ "${loaders[*]}" ] && ! grep -qE 'LoaderInfo: systemd-boot 2([23][0-9]|4[0-7])\b' "${loaders[@]}"
 }
 
 # The names under which kernel-install(8) may file this system's kernels.  A

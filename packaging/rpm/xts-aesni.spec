@@ -20,7 +20,7 @@ xts_aesni is a Linux module that provides xts(aes) in AES-NI and VAES assembly.
 
 %package dkms
 Summary:        XTS-AES driver for disk encryption on x86-64 (DKMS)
-Requires:       binutils cryptsetup device-mapper dkms >= 3.0.10 kmod util-linux
+Requires:       binutils cryptsetup device-mapper dkms >= 2.8.4 kmod util-linux
 Requires(post): dkms
 Requires(preun): dkms
 Recommends:     openssl %{name}-tools

@@ -28,6 +28,7 @@ STAND_INS = {
         echo "$1 $7" >>/var/dkms.log
         tree=/var/lib/dkms/$3/$5
         case $1 in
+        --version) cat /var/dkms.version 2>/dev/null ;;
         add) mkdir -p $tree ;;
         install) mkdir -p $tree/$7/x86_64 && echo code >/lib/modules/$7/updates/xts_aesni.ko ;;
         unbuild) rm -r $tree/$7 /lib/modules/$7/updates/xts_aesni.ko ;;

@@ -29,7 +29,7 @@ def image(system):
     return path
 
 
-def test_each_layout_is_found_and_mended_by_its_remedy(system):
+def test_each_layout_is_found_and_fixed_by_its_remedy(system):
     system.write(f"usr/lib/modules/{RELEASE}/pkgbase", "linux\n")
     ours = [
         system.add_image(path)
@@ -136,7 +136,7 @@ def test_boot_loaders_hooks_run(system, image):
     assert f"told {RELEASE} /boot/{image.name}" in system.run("rebuild-initramfs")
 
 
-def test_a_boot_loader_entry_gets_a_twin_for_the_previous_image(system):
+def test_a_boot_loader_entry_is_copied_for_the_previous_image(system):
     system.write("boot/efi/EFI/systemd/systemd-bootx64.efi", "")
     system.write(
         "boot/efi/loader/entries/1234.conf",
@@ -156,6 +156,14 @@ def test_a_boot_loader_entry_gets_a_twin_for_the_previous_image(system):
     image.unlink()
     system.run("way-back")
     assert entries(system) == {}
+
+
+@pytest.mark.parametrize("version, count", [("247.3-7", 0), ("249.11", 1)])
+def test_a_loader_that_would_boot_our_entries_by_default_gets_none(system, version, count):
+    make_uki(system, signed=False)
+    system.write("boot/efi/EFI/systemd/systemd-bootx64.efi", f"\0LoaderInfo: systemd-boot {version}")
+    system.run("way-back")
+    assert len(entries(system)) == count
 
 
 def make_uki(system, signed):

@@ -56,8 +56,33 @@ def test_headers_that_are_not_the_kernels(system, version, status):
 def test_under_secure_boot_it_asks_to_enrol_dkms_own_key(system):
     assert "mokutil" not in system.run("setup add xts-aesni")
     system.turn_secure_boot_on()
+    system.write("sys/firmware/efi/efivars/MokListRT-605dab50", "")
     system.write("etc/dkms/framework.conf.d/key.conf", "mok_certificate=/etc/my.der\n")
     system.write("etc/my.der", "")
     assert "`sudo mokutil --import /etc/my.der`" in system.run("setup add xts-aesni")
     system.write("var/mokutil", "/etc/my.der is already enrolled\n")
     assert "mokutil" not in system.run("setup add xts-aesni")
+
+
+@pytest.mark.parametrize(
+    "path, text, advice",
+    [
+        ("var/dkms.version", "dkms-3.2.2", "without shim"),
+        ("var/dkms.version", "dkms:2.8.4", "set sign_tool"),
+        ("sys/kernel/security/lockdown", "[none] integrity", None),
+    ],
+)
+def test_mokutil_is_not_advised_where_it_would_not_help(system, path, text, advice):
+    system.turn_secure_boot_on()
+    system.write(path, text)
+    output = system.run("setup add xts-aesni")
+    assert "--import" not in output and (advice in output if advice else "enrol" not in output)
+
+
+def test_a_detached_header_that_names_the_driver_stops_the_removal(system):
+    system.write("etc/crypttab", "data /dev/null none header=/var/header\n")
+    system.write("var/dump", "\tcipher: aes-xts-plain64\n")
+    system.program("bin/cryptsetup", '[ "$3" = /var/header ] && cat /var/dump')
+    system.run("setup release")
+    system.write("var/dump", "\tcipher: capi:xts_aesni_avx-plain64\n")
+    assert "without it: /var/header" in system.run("setup release", status=1)
