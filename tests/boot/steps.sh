@@ -87,10 +87,24 @@ upgrade_kernel() {
 	new=$(second image | cut -d- -f3-)
 }
 
+module_time() {
+	stat -c %y "$root/lib/modules/$linux"/updates/dkms/xts_aesni.ko*
+}
+
+kernel_changes_under_its_name() {
+	local before
+
+	before=$(module_time)
+	echo '# another build' >>"$root/lib/modules/$linux/build/.config"
+	check "doctor finds the module stale" doctor_says "built for another kernel of this name"
+	check "the headers' hook succeeds" inside /etc/kernel/header_postinst.d/dkms-xts-aesni "$linux"
+	check "it has built the module again" test "$(module_time)" != "$before"
+}
+
 nothing_is_left() {
 	local found
 
-	found=$(find "$root" -xdev -path "$root/srv" -prune -o -iname '*xts[-_]aesni*' -print) &&
+	found=$(find "$root" "$root/boot/"* -xdev -path "$root/srv" -prune -o -iname '*xts[-_]aesni*' -print) &&
 		! grep . <<<"$found"
 }
 

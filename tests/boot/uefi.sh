@@ -21,12 +21,15 @@ fresh_uefi() {
 	esp=$root/boot/efi
 	rm -f "$work"/files/{disk,tpm2-*}
 	step firmware_tool cp /usr/share/OVMF/OVMF_VARS_4M.ms.fd variables
+	# kernel-install writes paths from the mount point.
+	mount --mkdir -t tmpfs esp "$esp"
 	mkdir -p "$esp/EFI/BOOT"
 	step unpack shim-signed /usr/lib/shim/shimx64.efi.signed "$esp/EFI/BOOT/BOOTX64.EFI"
 
 	# What the packages' scripts would see on that machine.
 	mkdir -p "$root/sys/firmware/efi/efivars" "$root/dev/disk/by-uuid"
 	printf '\6\0\0\0\1' >"$root/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+	touch "$root/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23"
 	ln -s /mnt/disk "$root/dev/disk/by-uuid/$uuid"
 }
 
@@ -77,6 +80,16 @@ use_systemd_boot() {
 	step inside openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=owner \
 		-keyout /etc/kernel/owner.key -out /etc/kernel/owner.pem
 	enrol /etc/kernel/owner.pem
+}
+
+# With UKIs that kernel-install has ukify make, and sign with the owner's key.
+use_ukify() {
+	use_systemd_boot
+	command_line "$NO_SYSTEMD" >"$root/etc/kernel/cmdline"
+	printf '%s\n' layout=uki BOOT_ROOT=/boot/efi >"$root/etc/kernel/install.conf"
+	printf '%s\n' '[UKI]' SecureBootPrivateKey=/etc/kernel/owner.key \
+		SecureBootCertificate=/etc/kernel/owner.pem >"$root/etc/kernel/uki.conf"
+	step inside update-initramfs -u
 }
 
 # The LUKS header stays, with what guests have bound in it.

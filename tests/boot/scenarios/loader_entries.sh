@@ -4,13 +4,7 @@
 # systemd-boot with kernel-install's boot loader entries, and a kernel that is
 # replaced under the same name.
 
-module() {
-	stat -c %y "$root/lib/modules/$linux"/updates/dkms/xts_aesni.ko*
-}
-
 scenario() {
-	local before
-
 	fresh_uefi
 	use_systemd_boot
 	put_key_in_initramfs
@@ -23,11 +17,7 @@ scenario() {
 	make_disk
 	boot_uefi "previous image" --choose "previous image" root_is_on_stock
 
-	before=$(module)
-	echo '# another build' >>"$root/lib/modules/$linux/build/.config"
-	check "doctor finds the module stale" doctor_says "built for another kernel of this name"
-	check "the headers' hook succeeds" inside /etc/kernel/header_postinst.d/dkms-xts-aesni "$linux"
-	check "it has built the module again" test "$(module)" != "$before"
+	kernel_changes_under_its_name
 	check "doctor is content" doctor_says "ok       dkms" "/$linux/initrd.img-$linux holds the module"
 	make_disk
 	boot_uefi "rebuilt" root_is_on_ours

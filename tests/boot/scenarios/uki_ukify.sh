@@ -7,12 +7,7 @@
 scenario() {
 	fresh_uefi
 	put_key_in_initramfs
-	use_systemd_boot
-	command_line "$NO_SYSTEMD" >"$root/etc/kernel/cmdline"
-	printf '%s\n' layout=uki BOOT_ROOT=/boot/efi >"$root/etc/kernel/install.conf"
-	printf '%s\n' '[UKI]' SecureBootPrivateKey=/etc/kernel/owner.key \
-		SecureBootCertificate=/etc/kernel/owner.pem >"$root/etc/kernel/uki.conf"
-	step inside update-initramfs -u
+	use_ukify
 
 	install_packages dkms
 	check "they rebuild the UKI" says "rebuilding /boot/efi/EFI/Linux/" "'previous image'"

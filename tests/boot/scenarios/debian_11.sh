@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2154 # tests/boot/run sets the variables
+#
+# Debian 11, the oldest that we support: Linux 5.10, DKMS 2.8 and Python 3.9.
+
+# This kernel cannot say which driver a volume has, so the command exits with 3.
+root_switches_unconfirmed() {
+	xts-aesni switch --all --to stock --key-file /root/passphrase >/run/output || [ $? = 3 ]
+	[ "$(modules_in_use)" != xts_aesni ]
+	xts-aesni switch --all --key-file /root/passphrase >>/run/output || [ $? = 3 ]
+	root_is_on_ours
+}
+
+scenario() {
+	fresh bullseye
+	install_packages
+	kernel_changes_under_its_name
+	make_disk
+	boot "$linux" max "" root_is_on_ours doctor_finds_nothing root_switches_unconfirmed \
+		benchmark_module_loads data_is_written
+
+	purge_packages
+	check "nothing is left in the initramfs" initramfs_count "$linux" xts.aesni 0
+	boot "$linux" max "$NO_SYSTEMD" root_is_on_stock data_is_whole
+
+	install_from_git
+	check "its initramfs has the driver" initramfs_count "$linux" xts_aesni.ko 1
+}
