@@ -31,6 +31,7 @@ kernel_install_hook := $(DESTDIR)/usr/lib/kernel/install.d/41-xts-aesni.install
 way_back_hooks := $(DESTDIR)/etc/kernel/postinst.d/zz-xts-aesni \
 	$(DESTDIR)/etc/kernel/postrm.d/zz-xts-aesni \
 	$(DESTDIR)/usr/lib/kernel/install.d/95-xts-aesni.install
+pacman_hook := $(DESTDIR)/etc/pacman.d/hooks/zz-xts-aesni.hook
 initramfs_hook := $(DESTDIR)/usr/share/initramfs-tools/hooks/xts-aesni
 dracut := $(DESTDIR)/usr/lib/dracut/modules.d/90xts-aesni
 
@@ -87,7 +88,7 @@ files-tools:
 # Those of any version.  A folder with packaging/ in it is somebody's own checkout.
 remove-files:
 	rm -f $(image_hook) $(headers_hook) $(kernel_install_hook) $(initramfs_hook)
-	rm -f $(way_back_hooks)
+	rm -f $(way_back_hooks) $(pacman_hook)
 	rm -f $(modprobe) $(launcher) $(man) $(bash_completion) $(zsh_completion)
 	rm -rf $(dracut) $(lib) $(share)
 	for dir in $(DESTDIR)/usr/src/xts-aesni-[0-9]* $(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*; do \
@@ -114,6 +115,7 @@ install: may-change has-programs
 	./setup remove xts-aesni-bench
 	./setup remove xts-aesni
 	$(MAKE) -s remove-files files-dkms files-tools
+	[ ! -d /etc/pacman.d ] || install -Dm644 arch/zz-xts-aesni.hook $(pacman_hook)
 	$(lib)/setup add xts-aesni-bench || true
 	$(lib)/setup add xts-aesni
 

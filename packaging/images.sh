@@ -32,9 +32,19 @@ module_of() {
 	modinfo -k "$1" -F filename xts_aesni 2>/dev/null
 }
 
-# Arch names a kernel's files after its package.
+# Arch names a kernel's files after its package.  The modules of the kernel that
+# it replaced may be kept until the reboot, and those files are not that one's.
 pkgbase_of() {
-	cat "/lib/modules/$1/pkgbase" 2>/dev/null
+	local name
+
+	name=$(cat "/lib/modules/$1/pkgbase" 2>/dev/null) || return
+	[[ ! -e /boot/vmlinuz-$name ||
+		$(kernel_sum "/boot/vmlinuz-$name") = "$(kernel_sum "/lib/modules/$1/vmlinuz")" ]] && echo "$name"
+}
+
+# kernel_sum VMLINUZ: the same once it is signed, which alters only the two ends.
+kernel_sum() {
+	tail -c +4097 "$1" 2>/dev/null | head -c 1M | cksum
 }
 
 vmlinuz_of() {
@@ -44,6 +54,12 @@ vmlinuz_of() {
 		[ ! -f "$file" ] || { echo "$file" && return; }
 	done
 	return 1
+}
+
+has_efi_variable() {
+	local files=("/sys/firmware/efi/efivars/$1"-*)
+
+	[ "${files[*]}" ]
 }
 
 secure_boot_is_on() {

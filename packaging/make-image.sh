@@ -12,7 +12,7 @@ vital+='[^ /]+\.key|crypto_keyfile\.bin|lvm|mdadm|dm-crypt\.ko|(GenuineIntel|Aut
 # The command that makes an initramfs like the one listed in $1.
 initramfs_maker() {
 	if [[ $1 = *lib/dracut/* ]] && has dracut; then
-		[[ $1 = *lib/dracut/hostonly-files* ]] && echo dracut --hostonly || echo dracut
+		[[ $1 = *lib/dracut/hostonly-* ]] && echo dracut --hostonly || echo dracut --no-hostonly
 	else
 		basename -a "$(command -v mkinitramfs mkinitcpio dracut | head -n1)" | grep .
 	fi
@@ -53,7 +53,8 @@ make_image() {
 		say "Linux $release has no vmlinuz"
 		return 1
 	elif [ "$(uki_maker "$release" "$old")" = dracut ]; then
-		NO_POST_UPDATE_HOOKS=1 $maker --quiet --uefi --kernel-image "$vmlinuz" "$new" "$release" >&2
+		NO_POST_UPDATE_HOOKS=1 $maker --quiet --uefi --kernel-image "$vmlinuz" "$new" "$release" >&2 &&
+			chmod go= "$new"
 	else
 		# As kernel-install would, but with the old image's command line.
 		for config in /{usr/lib,usr/local/lib,run,etc}/kernel/uki.conf; do
@@ -62,7 +63,8 @@ make_image() {
 		! section "$old" .cmdline "$work/cmdline" ||
 			options+=(--cmdline " $(tr -d '\0' <"$work/cmdline")")
 		make_initramfs "$release" $maker && ukify build "${options[@]}" --uname "$release" \
-			--linux "$vmlinuz" --initrd "$work/$maker" --output "$new" >/dev/null
+			--linux "$vmlinuz" --initrd "$work/$maker" --output "$new" >/dev/null &&
+			chmod go= "$new"
 	fi
 }
 

@@ -24,15 +24,11 @@ kernel_takes_any_module() {
 		! grep -qsx Y /sys/module/module/parameters/sig_enforce
 }
 
-key_needs_enrolling() {
-	secure_boot_is_on && ! kernel_takes_any_module &&
-		! mokutil --test-key "$(certificate)" 2>&1 | grep -qE 'already (enrolled|in db|in the built-in)'
-}
-
-booted_through_shim() {
-	local variables=(/sys/firmware/efi/efivars/{MokListRT,SbatLevelRT}-*)
-
-	[ "${variables[*]}" ]
+advise_enrolling() {
+	if secure_boot_is_on && ! kernel_takes_any_module && [ ! -d /sys/module/xts_aesni ] &&
+		! mokutil --test-key "$(certificate)" 2>&1 | grep -qE 'already (enrolled|in db|in the built-in)'; then
+		say "Secure Boot is on, so the driver loads only once its key is enrolled: $(enrol)"
+	fi
 }
 
 enrol() {
@@ -42,7 +38,7 @@ enrol() {
 		echo "this DKMS signs nothing by itself: set sign_tool in /etc/dkms/framework.conf, and $again"
 		return
 	fi
-	if secure_boot_is_on && ! booted_through_shim; then
+	if secure_boot_is_on && ! has_efi_variable MokListRT && ! has_efi_variable SbatLevelRT; then
 		echo "this machine boots without shim, so sign with a key that its firmware trusts: set" \
 			"mok_signing_key and mok_certificate (DER) in /etc/dkms/framework.conf, and $again"
 		return

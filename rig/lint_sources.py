@@ -46,11 +46,14 @@ def fetch_ruff(cache: Path) -> None:
 
 
 def _written_in(files: Sequence[Path], suffix: str, interpreter: str) -> list[Path]:
-    def shebang(path: Path) -> bool:
-        with path.open(errors="replace") as file:
-            return bool(re.match(rf"#!.*\b{interpreter}\b", file.readline(200)))
+    # A shebang or, as in a PKGBUILD, a note to shellcheck on the second line.
+    opening = re.compile(rf"(#!.*\b|.*\n# shellcheck shell=){interpreter}\b")
 
-    return [path for path in files if path.suffix == suffix or shebang(path)]
+    def says_so(path: Path) -> bool:
+        with path.open(errors="replace") as file:
+            return bool(opening.match(file.read(200)))
+
+    return [path for path in files if path.suffix == suffix or says_so(path)]
 
 
 def _findings(*command: str | Path) -> str:

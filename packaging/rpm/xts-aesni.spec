@@ -68,6 +68,12 @@ done
 %preun dkms
 [ "$1" != 0 ] || %{setup_script} uninstall
 
+# Nothing else tells us of headers that come after their kernel.
+%transfiletriggerin dkms -- /usr/src/kernels
+for release in $(cut -d/ -f5 | sort -u); do
+	%{setup_script} kernel "$release" </dev/null || :
+done
+
 %post tools
 %{setup_script} add xts-aesni-bench || :
 

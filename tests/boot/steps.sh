@@ -87,18 +87,14 @@ upgrade_kernel() {
 	new=$(second image | cut -d- -f3-)
 }
 
-module_time() {
-	stat -c %y "$root/lib/modules/$linux"/updates/dkms/xts_aesni.ko*
-}
-
 kernel_changes_under_its_name() {
-	local before
+	local config=$root/usr/src/linux-headers-$linux/.config
 
-	before=$(module_time)
-	echo '# another build' >>"$root/lib/modules/$linux/build/.config"
+	echo '# another build' >>"$config"
 	check "doctor finds the module stale" doctor_says "built for another kernel of this name"
-	check "the headers' hook succeeds" inside /etc/kernel/header_postinst.d/dkms-xts-aesni "$linux"
-	check "it has built the module again" test "$(module_time)" != "$before"
+	step inside /etc/kernel/header_postinst.d/dkms-xts-aesni "$linux"
+	check "the headers' hook builds the module again" \
+		test "$root/lib/modules/$linux"/updates/dkms/xts_aesni.ko* -nt "$config"
 }
 
 nothing_is_left() {
@@ -126,7 +122,7 @@ break_source() {
 	sed -i '1i #error planted by the test' "$root/usr/src/$1"-[0-9]*/*.c
 }
 
-mend_source() {
+repair_source() {
 	sed -i 1d "$root/usr/src/$1"-[0-9]*/*.c
 }
 

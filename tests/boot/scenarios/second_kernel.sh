@@ -13,7 +13,7 @@ scenario() {
 	make_disk
 	boot "$new" max "" root_is_on_stock doctor_names_the_build_log
 
-	step mend_source xts-aesni
+	step repair_source xts-aesni
 	step apt_get purge "$(second headers)"
 	check "doctor asks for missing headers" doctor_says "apt install linux-headers-$new"
 	check "headers install after their kernel, though the benchmark module is broken" \

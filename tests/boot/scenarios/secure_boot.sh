@@ -32,6 +32,8 @@ scenario() {
 	boot_uefi "key not enrolled" root_is_on_stock the_advised_command_asks_for_enrolment
 	enrol /var/lib/dkms/mok.pub
 	boot_uefi "key enrolled" root_is_on_ours mokutil_knows_the_key
+	use_grub "$linux" "$TPM $NO_SYSTEMD" .previous
+	boot_uefi "previous image" root_is_on_stock
 
 	step apt_get install linux-base/trixie-backports
 	upgrade_kernel

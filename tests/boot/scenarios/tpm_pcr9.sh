@@ -50,7 +50,8 @@ scenario() {
 		root_is_bound_to_pcr_7
 
 	check "bound to PCR 7 alone, the image is rebuilt" inside /usr/lib/xts-aesni/rebuild-initramfs
-	check "it holds the module" initramfs_count "$linux" xts_aesni.ko 1
+	use_grub "$linux" "$TPM $NO_SYSTEMD"
+	boot_uefi "rebuilt" root_is_on_ours
 
 	step apt_get install linux-base/trixie-backports
 	upgrade_kernel

@@ -122,6 +122,51 @@ def test_a_bad_image_never_takes_the_place(system, image, maker, words):
     assert list(image.parent.iterdir()) == [image] and image.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "marker, option", [("hostonly-files", "--hostonly"), ("modules.txt", "--no-hostonly")]
+)
+def test_dracut_makes_the_same_sort_of_image_under_an_ordinary_umask(system, marker, option):
+    system.write(f"var/tree/usr/lib/dracut/{marker}", "text")
+    system.add_image()
+    system.add_module()
+    system.program("bin/dracut", 'echo "$1 $(umask)" >/var/given; pack "$5" "$6"')
+    system.run("umask 077; rebuild-initramfs")
+    assert (system / "var/given").read_text() == f"{option} 0022\n"
+
+
+@pytest.mark.parametrize(
+    "path, words",
+    [
+        (f"boot/initrd.img-{RELEASE}.sig", "may check it against"),
+        ("var/tree/usr/lib/modules/6.13.0/a.ko", "another kernel's modules"),
+    ],
+)
+def test_an_image_that_a_rebuild_would_spoil_is_left_alone(system, path, words):
+    system.write(path, "text")
+    image = system.add_image()
+    system.add_module()
+    assert words in system.run("rebuild-initramfs --force", status=3)
+    assert image.stat().st_mtime == 0
+
+
+def test_a_replaced_arch_kernel_has_no_claim_on_its_successors_image(system):
+    system.write(f"usr/lib/modules/{RELEASE}/pkgbase", "linux\n")
+    system.write(f"usr/lib/modules/{RELEASE}/vmlinuz", "a" * 5000)
+    image = system.add_image("boot/initramfs-linux.img")
+    system.add_module()
+    system.write("boot/vmlinuz-linux", "b" * 5000)
+    assert "found no image" in system.run("rebuild-initramfs") and image.stat().st_mtime == 0
+    system.write("boot/vmlinuz-linux", "signed" + "a" * 4994)
+    assert "rebuilding" in system.run("rebuild-initramfs")
+
+
+def test_doctor_is_unsure_after_a_boot_from_a_uki_that_it_cannot_find(system, image):
+    system.program("bin/uname", f"echo {RELEASE}")
+    system.run("rebuild-initramfs")
+    system.write("sys/firmware/efi/efivars/StubInfo-4a67b082", "")
+    assert [result for result, _, _ in system.findings()] == ["unknown", "ok"]
+
+
 def test_an_efi_program_in_place_of_the_initramfs(system, image):
     image.write_bytes(b"MZ" + bytes(100))
     assert "will not boot" in system.run("rebuild-initramfs", status=3)
@@ -161,7 +206,7 @@ def test_a_boot_loader_entry_is_copied_for_the_previous_image(system):
 @pytest.mark.parametrize("version, count", [("247.3-7", 0), ("249.11", 1)])
 def test_a_loader_that_would_boot_our_entries_by_default_gets_none(system, version, count):
     make_uki(system, signed=False)
-    system.write("boot/efi/EFI/systemd/systemd-bootx64.efi", f"\0LoaderInfo: systemd-boot {version}")
+    system.write("boot/efi/EFI/systemd/systemd-bootx64.efi", f"LoaderInfo: systemd-boot {version}")
     system.run("way-back")
     assert len(entries(system)) == count
 

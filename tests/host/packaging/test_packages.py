@@ -77,7 +77,7 @@ def test_uninstall_spares_a_checkout_in_usr_src(staged):
 @pytest.mark.parametrize("hook", ["kernel-hook", "kernel-install-hook", "way-back-hook"])
 def test_hook_succeeds_silently_when_setup_is_gone(hook):
     assert not os.path.exists("/usr/lib/xts-aesni/setup")
-    assert run(f"packaging/{hook}", "add", "6.1.0") == ""
+    assert run(f"packaging/{hook} add 6.1.0 2>&1", shell=True) == ""
 
 
 def test_man_page_has_every_verb_and_option(staged):

@@ -86,3 +86,16 @@ def test_a_detached_header_that_names_the_driver_stops_the_removal(system):
     system.run("setup release")
     system.write("var/dump", "\tcipher: capi:xts_aesni_avx-plain64\n")
     assert "without it: /var/header" in system.run("setup release", status=1)
+
+
+def test_late_headers_bring_the_advice_to_enrol(system):
+    system.turn_secure_boot_on()
+    system.run(f"mv /{MODULES}/build /var; setup add xts-aesni", status=1)
+    assert "is enrolled" in system.run(f"mv /var/build /{MODULES}; setup kernel {RELEASE}")
+
+
+def test_a_boot_loaders_hook_cannot_bring_the_driver_back_during_its_removal(system):
+    system.add_image()
+    system.run("setup add xts-aesni")
+    system.program("etc/initramfs/post-update.d/install", 'echo hooked; setup build "$1"')
+    assert "hooked" in system.run("setup uninstall") and builds(system) == [RELEASE]
