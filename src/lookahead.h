@@ -12,8 +12,7 @@
 #include <crypto/skcipher.h>
 #include <linux/mm.h>
 
-/* With no next page, prefetch this far ahead in the same one. */
-#define XTS_NEAR_AHEAD	256
+#include "xts_aesni.h"
 
 /**
  * struct xts_lookahead - what one CPU remembers, to look once for a page's sectors

@@ -25,6 +25,9 @@
 #define XTS_FROM_IV		1
 #define XTS_CONTINUE		2
 
+/* What it should prefetch when there is no next page: this far ahead in the same one */
+#define XTS_NEAR_AHEAD		256
+
 /* Bounds of xts_aesni_tweaks_fn */
 #define XTS_TWEAKS		16
 #define XTS_MAX_SHIFT		3

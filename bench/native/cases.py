@@ -3,6 +3,7 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from statistics import geometric_mean
@@ -15,7 +16,7 @@ Cycles = dict[str, float]  # per call, by contender
 
 
 @dataclass(frozen=True)
-class Workload:
+class Job:
     aes_bits: int
     operation: str
     bytes: int
@@ -24,51 +25,56 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Timing:
-    case: Workload
+class JobCost:
+    case: Job
     cycles: Cycles
     ratio: float  # our best path's speed over stock's best
     ratio_range: tuple[float, float]  # the same, over all passes
 
 
 @dataclass(frozen=True)
-class Timings:
+class JobCosts:
     ours: str
     stock: str
-    results: list[Timing]
+    results: list[JobCost]
 
 
-HEADLINE = Workload(256, "encrypt", 4096)
-SECTORS = Workload(256, "encrypt", 512, "warm", "consecutive")
+HEADLINE = Job(256, "encrypt", 4096)
+SECTORS = Job(256, "encrypt", 512, "warm", "consecutive")
 
 
-def quick_cases() -> list[Workload]:
+def quick_cases() -> list[Job]:
     return [
-        Workload(bits, operation, size, "warm", sectors)
+        Job(bits, operation, size, "warm", sectors)
         for bits in (256, 128)
         for operation in ("encrypt", "decrypt")
         for size, sectors in ((512, "consecutive"), (4096, "scattered"))
     ]
 
 
-def all_cases() -> list[Workload]:
+def all_cases() -> list[Job]:
     cases = []
     for bits in (256, 128):
         for operation in ("encrypt", "decrypt"):
             sizes = (16, 64, 100, 256, 512, 1024, 4096, 16384, 65536)
-            cases += [Workload(bits, operation, size) for size in sizes]
+            cases += [Job(bits, operation, size) for size in sizes]
             cases += [
-                Workload(bits, operation, 512, "warm", "consecutive"),
-                Workload(bits, operation, 512, "dram", "consecutive"),
-                Workload(bits, operation, 4096, "dram"),
+                Job(bits, operation, 512, "warm", "consecutive"),
+                Job(bits, operation, 512, "dram", "consecutive"),
+                Job(bits, operation, 4096, "dram"),
             ]
-        cases.append(Workload(bits, "setkey", 0))
+        cases.append(Job(bits, "setkey", 0))
     return cases
 
 
+def build() -> None:
+    make = ["env", "-u", "MAKEFLAGS", "make", "-s", "-j2", "-f", "bench/native/Makefile"]
+    subprocess.run(make, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+
+
 def measure(
-    cases: Sequence[Workload], samples: int, passes: int, tick: Callable[[], None]
-) -> Timings:
+    cases: Sequence[Job], samples: int, passes: int, tick: Callable[[], None]
+) -> JobCosts:
     """Time every case once a pass, and keep each case's quietest pass.
 
     Another tenant of the core slows every contender for seconds at a time, and
@@ -78,7 +84,7 @@ def measure(
         [MEASURE, str(samples)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as program:
         assert program.stdin and program.stdout
-        runs: dict[Workload, list[Cycles]] = {case: [] for case in cases}
+        runs: dict[Job, list[Cycles]] = {case: [] for case in cases}
         for case in list(cases) * passes:
             print(*astuple(case), file=program.stdin, flush=True)
             if not (line := program.stdout.readline()):
@@ -86,7 +92,7 @@ def measure(
             runs[case].append(json.loads(line))
             tick()
 
-    def quietest(case: Workload) -> Cycles:
+    def quietest(case: Job) -> Cycles:
         return min(runs[case], key=lambda run: geometric_mean(filter(None, run.values())))
 
     def best(family: str) -> str:
@@ -101,6 +107,6 @@ def measure(
         cycles = quietest(case)
         ratios = [run[stock] / run[ours] for run in runs[case]]
         results.append(
-            Timing(case, cycles, cycles[stock] / cycles[ours], (min(ratios), max(ratios)))
+            JobCost(case, cycles, cycles[stock] / cycles[ours], (min(ratios), max(ratios)))
         )
-    return Timings(ours, stock, results)
+    return JobCosts(ours, stock, results)

@@ -6,19 +6,19 @@ from pathlib import Path
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-from cases import LIBRARIES, Timings, Workload
+from cases import LIBRARIES, Job, JobCosts
 
 SHOWN = {
-    "512 B\nconsecutive": Workload(256, "encrypt", 512, "warm", "consecutive"),
-    "512 B\nscattered": Workload(256, "encrypt", 512),
-    "4096 B": Workload(256, "encrypt", 4096),
-    "4096 B\nfrom DRAM": Workload(256, "encrypt", 4096, "dram"),
-    "64 KiB": Workload(256, "encrypt", 65536),
+    "512 B\nconsecutive": Job(256, "encrypt", 512, "warm", "consecutive"),
+    "512 B\nscattered": Job(256, "encrypt", 512),
+    "4096 B": Job(256, "encrypt", 4096),
+    "4096 B\nfrom DRAM": Job(256, "encrypt", 4096, "dram"),
+    "64 KiB": Job(256, "encrypt", 65536),
 }
 COLOURS = ("#d1495b", "#30638e", "#8db3cf", "#6b6b6b", "#a0a0a0", "#cfcfcf")
 
 
-def draw(report: Timings, cpu: str, path: Path) -> None:
+def draw(report: JobCosts, cpu: str, path: Path) -> None:
     cycles = {result.case: result.cycles for result in report.results}
     names = (report.ours, report.stock, "linux-6.1 aesni", *LIBRARIES)
     width = 1 / (len(names) + 1)

@@ -2,11 +2,10 @@
 """Model our main loops and stock's with llvm-mca, for CPUs that are not at hand."""
 
 import argparse
-import os
 import re
 import subprocess
 
-from rig.common import TOP, enter_toolbox, launch, run
+import cases
 from xts_aesni.output import print_table
 
 ITERATIONS = 200
@@ -25,7 +24,7 @@ MODELS = (
 def main_loop(function: str) -> list[str]:
     """The first loop that has more than one vector in flight, as AES-256 runs it."""
     listing = subprocess.check_output(
-        ["objdump", f"--disassemble={function}", "--no-show-raw-insn", "build/bench/measure"],
+        ["objdump", f"--disassemble={function}", "--no-show-raw-insn", cases.MEASURE],
         text=True,
     )
     code = [(int(at, 16), text) for at, text in re.findall(r"^ +(\w+):\t([^#\n]*)", listing, re.M)]
@@ -49,11 +48,9 @@ def cycles_per_block(function: str, cpu: str, lanes: int) -> float:
     return int(re.findall(r"Total Cycles: +(\d+)", summary)[0]) / blocks
 
 
-def main() -> int:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    enter_toolbox(["bench", "bench.src", "linux-6.1", "linux-7.3", "model"])
-    os.chdir(TOP)
-    run("make", "-s", "-f", "bench/native/Makefile")
+def main() -> None:
+    argparse.ArgumentParser("model", description=__doc__).parse_args()
+    cases.build()
 
     rows = []
     for cpu, path, stock_path, lanes in MODELS:
@@ -62,7 +59,6 @@ def main() -> int:
         rows.append([cpu, path, f"{ours:.2f}", f"{stock:.2f}", f"{stock / ours:.2f}x"])
     print("Modelled, not measured: AES-256 main loop, cycles per block\n")
     print_table(["model", "path", "ours", "stock", "ratio"], rows, ["ours", "stock", "ratio"])
-    return 0
 
 
-launch(main, "bench/native/model")
+main()

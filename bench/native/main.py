@@ -2,14 +2,14 @@
 """Time the shipped assembly on this CPU, beside the stock driver's and three libraries'."""
 
 import argparse
-import os
 import re
+import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import cases
 import tables
-from rig.common import TOP, RigError, enter_toolbox, launch, run
 from xts_aesni import output
 
 SAMPLES = 40
@@ -20,8 +20,8 @@ def cpu_name() -> str:
     return f"{info['model name']} (family {info['cpu family']}, model {info['model']})"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> None:
+    parser = argparse.ArgumentParser("run", description=__doc__)
     output.add_json_option(parser)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--quick", action="store_true", help="time dm-crypt's two sizes only")
@@ -29,12 +29,9 @@ def main() -> int:
     parser.add_argument("--passes", type=int, default=20, help="default: %(default)s")
     args = parser.parse_args()
     if args.passes < 1:
-        raise RigError("--passes must be 1 or more")
-    enter_toolbox(["bench", "bench.src", "linux-6.1", "linux-7.3", *["chart"] * bool(args.chart)])
+        parser.exit(2, "run: --passes must be 1 or more\n")
 
-    os.chdir(TOP)
-    os.environ.pop("MAKEFLAGS", None)
-    run("make", "-s", "-j2", "-f", "bench/native/Makefile")
+    cases.build()
     wanted = cases.quick_cases() if args.quick else cases.all_cases()
     with output.progress("timing", len(wanted) * args.passes) as advance:
         report = cases.measure(wanted, SAMPLES, args.passes, advance)
@@ -50,7 +47,12 @@ def main() -> int:
         import chart
 
         chart.draw(report, cpu_name(), Path(args.chart))
-    return 0
 
 
-launch(main, "bench/native/run")
+try:
+    main()
+except subprocess.CalledProcessError as error:
+    print(f"run: {error.cmd[0]} failed with status {error.returncode}", file=sys.stderr)
+    sys.exit(2)
+except KeyboardInterrupt:
+    sys.exit(130)

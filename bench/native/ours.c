@@ -3,9 +3,6 @@
 #include "contender.h"
 #include "slot.h"
 
-/* As in lookahead.h, for a request with no next page */
-#define NEAR_AHEAD	256
-
 /* Contenders take turns, so each has its own key and slot. */
 struct state {
 	struct xts_aesni_key key;
@@ -22,14 +19,14 @@ static __always_inline void request(xts_aesni_crypt_fn *crypt, xts_aesni_tweaks_
 	if (len <= PAGE_SIZE) {
 		if (make_tweaks)
 			tweak = xts_slot_tweak(&state->slot, make_tweaks, &state->key, iv);
-		crypt(&state->key, src, dst, len, tweak ?: iv, from + NEAR_AHEAD,
+		crypt(&state->key, src, dst, len, tweak ?: iv, from + XTS_NEAR_AHEAD,
 		      tweak ? 0 : XTS_FROM_IV);
 		return;
 	}
 	memcpy(chained, iv, sizeof(chained));
 	for (unsigned int at = 0; at < len; at += PAGE_SIZE)
 		crypt(&state->key, src + at, dst + at, PAGE_SIZE, chained,
-		      from + at + (at + PAGE_SIZE < len ? PAGE_SIZE : NEAR_AHEAD),
+		      from + at + (at + PAGE_SIZE < len ? PAGE_SIZE : XTS_NEAR_AHEAD),
 		      XTS_CONTINUE | (at ? 0 : XTS_FROM_IV));
 	memzero_explicit(chained, sizeof(chained));
 }

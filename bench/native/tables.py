@@ -1,28 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The native benchmark's results as text."""
 
-from cases import HEADLINE, LIBRARIES, SECTORS, Timing, Timings, Workload
+from cases import HEADLINE, LIBRARIES, SECTORS, Job, JobCost, JobCosts
 from xts_aesni.output import print_table
 
 # In either driver a request is one indirect call and five returns.
 THUNKS_PER_REQUEST = 6
 
 
-def label(case: Workload) -> str:
+def label(case: Job) -> str:
     if case.operation == "setkey":
         return f"AES-{case.aes_bits} key setup"
-    notes = " seq" * (case.sectors == "consecutive") + " DRAM" * (case.memory == "dram")
+    notes = " seq" if case.sectors == "consecutive" else ""
+    notes += " DRAM" if case.memory == "dram" else ""
     return f"AES-{case.aes_bits} {case.operation[:3]} {case.bytes}{notes}"
 
 
-def cost(result: Timing, name: str) -> str:
+def cost(result: JobCost, name: str) -> str:
     cycles = result.cycles[name]
     if not result.case.bytes:
         return f"{cycles:.0f}" if cycles else ""
     return f"{cycles / result.case.bytes:.3f}"
 
 
-def print_everything(report: Timings) -> None:
+def print_everything(report: JobCosts) -> None:
     names = list(report.results[0].cycles)
     print("\nEvery contender, in cycles per byte (key setup: per key)\n")
     drivers = [[n for n in names if n.startswith(prefix)] for prefix in ("linux", "xts_aesni")]
@@ -32,12 +33,12 @@ def print_everything(report: Timings) -> None:
         print()
 
 
-def mitigated_ratio(report: Timings, result: Timing) -> float:
+def mitigated_ratio(report: JobCosts, result: JobCost) -> float:
     added = THUNKS_PER_REQUEST * result.cycles["thunk"]
     return (result.cycles[report.stock] + added) / (result.cycles[report.ours] + added)
 
 
-def print_summary(report: Timings) -> None:
+def print_summary(report: JobCosts) -> None:
     ratio = {result.case: result.ratio for result in report.results}
     print(
         f"Encrypting cached data with AES-256, {report.ours} has {ratio[SECTORS]:.2f} times the "
