@@ -19,8 +19,8 @@ keeps the driver that it was opened with.
 
 *xts-aesni --help* lists the verbs, and *xts-aesni* _VERB_ *--help* describes one.
 *xts-aesni --version* prints the versions of the command, the loaded module and
-the kernel. Most verbs need root. A _VOLUME_ is a name that *status* lists, or a
-device's path. A driver's _NAME_ is one from /proc/crypto, such as
+the kernel. Most verbs need root. A _VOLUME_ is a name that *status* lists, a
+device, a logical volume on it, or a mount point. A driver's _NAME_ is one from /proc/crypto, such as
 xts_aesni_avx.
 
 ; describe-command puts the verbs and their options here, from the parser.

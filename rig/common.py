@@ -46,13 +46,13 @@ def enter_toolbox(sets: Iterable[str]) -> None:
         os.execv(toolbox, [toolbox, ",".join(sets), *command])
 
 
-def launch(main: Callable[[], int], door: str = "") -> NoReturn:
+def launch(main: Callable[[], int], script: str = "") -> NoReturn:
     """Run a script's main function, letting it clean up when it is told to stop.
 
-    door is the script by which it was started.
+    script is the file by which it was started.
     """
-    if door:
-        sys.argv[0] = str(TOP / door)
+    if script:
+        sys.argv[0] = str(TOP / script)
     name = Path(sys.argv[0]).name
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pytest import Item
 
 SETS = ["vm", "guest", "command", "evaluate", "volumes", "tokens", "samples.src"]
+# Those that tests/suites/pytest.toml runs.
+SUITE_KERNELS = ("6.1", "6.12", "7.3")
 # Where `make test` runs a test that names no kernel.
 USUAL_KERNEL = "6.12"
 # One kernel has a second CPU, which slows the emulator.
@@ -49,8 +51,8 @@ def collect(arguments: Sequence[str]) -> Collector:
 def is_due(test: "Item", kernel: str, tier: str) -> bool:
     marker = test.get_closest_marker("kernels")
     named = marker.args if marker else (USUAL_KERNEL,)
-    if unknown := {*named} - {*kernels.SETS}:
-        raise RigError(f"{test.nodeid}: no kernel is named {unknown.pop()!r}")
+    if unknown := {*named} - {*SUITE_KERNELS}:
+        raise RigError(f"{test.nodeid}: no suite runs the kernel {unknown.pop()!r}")
     if tier == "full":
         return kernel in named or not (marker and marker.kwargs.get("only"))
     # A test's own `kernels` overrules its file's `full`.
@@ -89,9 +91,10 @@ def main() -> int:
     add("kernel", choices=kernels.SETS)
     add("pytest", nargs=argparse.REMAINDER, help="pytest's arguments that select tests")
     args = parser.parse_args()
-    old = args.kernel == "5.10"
-    enter_toolbox([kernels.SETS[args.kernel], *SETS, *["bullseye/command"] * old])
-    pytest = ["tests/pytest-3.9"] if old else ["python3", "-m", "pytest"]
+    sets, pytest = [kernels.SETS[args.kernel], *SETS], ["python3", "-m", "pytest"]
+    if args.kernel == "5.10":
+        sets, pytest = [*sets, "bullseye/command"], ["tests/pytest-3.9"]
+    enter_toolbox(sets)
 
     tests = collect(["-o", "testpaths=tests/guest", *args.pytest])
     due = [test for test in tests.selected if is_due(test, args.kernel, args.tier)]

@@ -72,7 +72,8 @@ def with_gcc(name: str, files: Sequence[Path]) -> Iterator[Finding]:
         and path.is_relative_to("kunit") == (name == "kunit")
     ]
     # The KUnit kernel has no return thunks for objtool to ask for.
-    yield from _canary(kernel, ["W=1", "sparse"] + ["objtool"] * kernel.packaged, *SPARSE)
+    checkers = ["W=1", "sparse", "objtool"] if kernel.packaged else ["W=1", "sparse"]
+    yield from _canary(kernel, checkers, *SPARSE)
     yield from _folders(kernel, folders, *SPARSE)
 
 

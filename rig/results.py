@@ -108,15 +108,12 @@ def pytest(output: str) -> Counts:
     return tally
 
 
-PARSERS = {"tap": tap, "pytest": pytest}
-FORMATS = [*PARSERS, "exit"]
+FORMATS = {"tap": tap, "pytest": pytest}
 
 
 def count(form: str, output: str, status: int) -> Counts:
     """A suite's tally.  One that ran no test, or exited with an error, has failed."""
-    if form == "exit":
-        return Counts(int(status == 0), int(status != 0))
-    tally = PARSERS[form](output)
+    tally = FORMATS[form](output)
     if status or tally == Counts():
         tally.failed = max(tally.failed, 1)
     return tally

@@ -3,13 +3,15 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
+from . import output
 from .errors import Error
 
 MIB = 1 << 20
@@ -44,3 +46,12 @@ def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     except BaseException:
         path.unlink()
         raise
+
+
+def lock(file: IO[Any], awaited: str) -> None:
+    """Lock it until it is closed.  If that takes a wait, say what for."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        output.note(f"waiting for {awaited}")
+        fcntl.flock(file, fcntl.LOCK_EX)

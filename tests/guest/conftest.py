@@ -7,17 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from support.guest import sh, wait_until
+from support.guest import devices, priorities, sh, wait_until
+from support.lab import Lab
 
 
 def pytest_runtest_setup():
     if "XTS_AESNI_GUEST" not in os.environ:
         pytest.skip("needs a guest: use tests/guest/run")
-
-
-def devices():
-    blocks = Path("/sys/block")
-    return [*blocks.glob("dm-*"), *blocks.glob("loop*/loop"), *blocks.glob("ram*")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -32,3 +28,19 @@ def same_start():
         left = devices()
         subprocess.run("dmsetup remove_all; losetup -D; rmmod brd", shell=True)
         pytest.fail(f"this file's tests left devices behind: {left}")
+
+
+@pytest.fixture
+def same_priorities():
+    before = priorities()
+    yield
+    assert priorities() == before
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, same_priorities):
+    """Makes volumes.  Afterwards, checks that the command left the machine as it found it."""
+    monkeypatch.chdir(tmp_path)
+    with Lab() as lab:
+        yield lab
+    wait_until(lambda: not devices())

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.command import Child, forked
-from support.guest import forbidden, is_loaded, priorities, sh, stand_in, wait_until, winner
+from support.guest import forbidden, is_loaded, sh, stand_in, wait_until, winner
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench, cryptsetup_benchmark, machine
@@ -23,24 +23,18 @@ ONCE = ("compare", "--rounds", 1)
 
 
 @pytest.fixture(autouse=True)
-def leaves_nothing_behind():
-    before = priorities()
+def leaves_nothing_behind(same_priorities):
     yield
-    assert priorities() == before
     assert not is_loaded(bench.MODULE)
     assert not drivers.JOURNAL.exists()
 
 
 @pytest.fixture
-def volumes():
+def volumes(lab):
     """An XTS volume, and an ESSIV one, whose template instance a change of priority evicts."""
-    sh("modprobe brd rd_nr=2 rd_size=1024")
-    ciphers = {"xts": "aes-xts-plain64", "essiv": "aes-xts-essiv:sha256"}
-    for number, (name, cipher) in enumerate(ciphers.items()):
-        table = f"0 2048 crypt {cipher} {os.urandom(64).hex()} 0 /dev/ram{number} 0"
-        sh(f"dmsetup create {name} <<END\n{table}\nEND")
-    yield [f"/dev/mapper/{name}" for name in ciphers]
-    sh("dmsetup remove xts essiv && rmmod brd")
+    lab.plain("xts")
+    lab.plain("essiv", "aes-xts-essiv:sha256")
+    return ["/dev/mapper/xts", "/dev/mapper/essiv"]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.command import Child, forked
-from support.guest import forbidden, is_loaded, priorities, sh, stand_in, wait_until
+from support.guest import devices, forbidden, is_loaded, sh, stand_in, wait_until
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench
 from xts_aesni.report import advice, model
@@ -18,20 +18,13 @@ BRIEF = ("report", "--json", "--rounds", 2, "--runtime", 10, "--size", 8)
 ENDLESS = (*BRIEF, "--only", "disk", "--runtime", 60000)
 
 
-def devices():
-    blocks = Path("/sys/block")
-    return sorted([*blocks.glob("dm-*"), *blocks.glob("ram*"), *blocks.glob("loop*/loop")])
-
-
 def fio_is_running():
     return any(Path(os.environ["TMPDIR"]).glob("xts-aesni-fio-*/*.prerun.txt"))
 
 
 @pytest.fixture(autouse=True)
-def leaves_nothing_behind():
-    before = priorities()
+def leaves_nothing_behind(same_priorities):
     yield
-    assert priorities() == before
     assert devices() == [] and not list(Path("/dev/mapper").glob("xts-aesni-*"))
     assert not is_loaded("brd") and not is_loaded(bench.MODULE)
     assert not list(Path(os.environ["TMPDIR"]).glob("xts-aesni-*"))

@@ -11,7 +11,7 @@ from subprocess import PIPE
 
 import pytest
 
-from support.command import Outcome
+from support.command import Finished
 from support.guest import is_loaded, priorities, sh, stand_in, wait_until, winner
 
 MAKE = shutil.which("make")
@@ -44,7 +44,7 @@ def prebuilt(tmp_path):
     return {**stand_in(tmp_path, "make", PREBUILT), "KDIR": str(tmp_path)}
 
 
-class Trial(subprocess.Popen):
+class TryProcess(subprocess.Popen):
     def __init__(self, env, *wrapper):
         super().__init__(
             ["env", "--default-signal=INT", *wrapper, MAKE, "try", "TRY_ARGS=--rounds 1 --json"],
@@ -60,12 +60,12 @@ class Trial(subprocess.Popen):
 
     def finish(self):
         out, err = self.communicate()
-        return Outcome(self.returncode, out, err)
+        return Finished(self.returncode, out, err)
 
 
 def attempt(env, *wrapper):
     before = state()
-    result = Trial(env, *wrapper).finish()
+    result = TryProcess(env, *wrapper).finish()
     assert state() == before
     return result
 
@@ -90,7 +90,7 @@ def test_it_builds_measures_and_unloads():
 
 def test_it_stays_below_stock_and_cleans_up_after_ctrl_c(prebuilt):
     before = state()
-    process = Trial(prebuilt)
+    process = TryProcess(prebuilt)
     wait_until(lambda: any(Path("/sys/block").glob("dm-*")), process)
     on_top = winner()
     os.killpg(process.pid, signal.SIGINT)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.command import command
+from support.guest import priorities
 from support.samples import KEY, NIST, acvp, acvp2, nist_lengths, shared, write, xtsvs
 from xts_aesni.errors import Error
 from xts_aesni.kernel import afalg, drivers
@@ -18,7 +19,6 @@ pytestmark = pytest.mark.kernels("6.12", "7.3")
 
 # In bits: a block, stealing, a sector, every loop and tail at once, and ACVP's longest.
 LENGTHS = (128, 136, 4096, 8 * 1021, 65536)
-PATHS = ["xts_aesni_avx", "xts_aesni_sse", "xts_aesni_vaes256"]
 RESTRICT = Path("/proc/sys/crypto/af_alg_restrict")
 
 
@@ -38,13 +38,18 @@ def leaves_no_trace(loaded):
     assert state() == before
 
 
+def paths():
+    """scripts/vm fails if these are not the ones that the CPU should have."""
+    return sorted(name for name in priorities() if name.startswith("xts_aesni_"))
+
+
 def assert_on_every_path(*argv, code=0, **counts):
     outcome = command("validate", "--json", *argv)
     assert outcome.code == code, outcome
     (file,) = outcome.json["files"]
     wanted = {"passed": 0, "answered": 0, "failed": 0, "unsupported": 0} | counts
     got = {tally["driver"]: {name: tally[name] for name in wanted} for tally in file["drivers"]}
-    assert got == dict.fromkeys(PATHS, wanted)
+    assert got == dict.fromkeys(paths(), wanted)
     return file
 
 
@@ -97,7 +102,7 @@ def test_one_driver_can_be_named(tmp_path):
     for name in ("xts_aesni_sse", drivers.stock().name):
         (tally,) = command("validate", path, "--driver", name, "--json").json["files"][0]["drivers"]
         assert (tally["driver"], tally["passed"]) == (name, 8)
-    command("validate", path, "--driver=none").refused("no xts(aes) driver named none", PATHS[0])
+    command("validate", path, "--driver=none").refused("no xts(aes) driver named none", paths()[0])
 
 
 def test_each_transform_is_on_the_driver_named():
@@ -105,14 +110,14 @@ def test_each_transform_is_on_the_driver_named():
         return {d.name: d.refcount for d in drivers.registered() if d.ours}
 
     with ExitStack() as stack:
-        for name in PATHS:
+        for name in paths():
             before = users()
             stack.enter_context(afalg.Xts(name, KEY))
             assert users() == before | {name: before[name] + 1}
 
 
 def test_a_unit_too_large_for_the_socket_is_an_error():
-    with afalg.Xts(PATHS[0], KEY) as xts, pytest.raises(Error, match="does not fit"):
+    with afalg.Xts(paths()[0], KEY) as xts, pytest.raises(Error, match="does not fit"):
         xts.encrypt(bytes(16), bytes(16 << 20))
 
 

@@ -4,11 +4,10 @@
 import ctypes
 import mmap
 from functools import cache
-from pathlib import Path
 
 from rig import paths
+from support import TOP
 
-TOP = Path(__file__).resolve().parents[2]
 OUT = TOP / "build/native"
 
 PATHS = {"soft": set(), **paths.PATHS}

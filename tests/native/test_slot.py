@@ -12,7 +12,7 @@ SPY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 SLOT_BYTES, OWNER = 320, 272
 
 
-class Disk:
+class SlotUser:
     """A key that uses a slot."""
 
     def __init__(self, path, rng, slot, key_length=64):
@@ -55,7 +55,7 @@ def slot():
 
 @pytest.fixture
 def disk(simd_path, rng, slot):
-    return Disk(simd_path, rng, slot)
+    return SlotUser(simd_path, rng, slot)
 
 
 def test_an_empty_slot_does_not_pass_for_sector_zero(disk):
@@ -65,7 +65,8 @@ def test_an_empty_slot_does_not_pass_for_sector_zero(disk):
 @pytest.mark.parametrize("step", [1, 2, 4, 8])
 @pytest.mark.parametrize("key_length", [32, 48, 64])
 def test_sectors_in_order_are_made_16_at_a_time(simd_path, rng, slot, step, key_length):
-    disk, start = Disk(simd_path, rng, slot, key_length), (rng.getrandbits(120) << 8) + step // 2
+    disk = SlotUser(simd_path, rng, slot, key_length)
+    start = (rng.getrandbits(120) << 8) + step // 2
     run = [disk.sector(start + step * n) for n in range(-1, 48)]
     assert run == ["alone", *3 * ["made", *15 * ["ready"]]]
 
@@ -90,7 +91,7 @@ def test_an_iv_one_bit_outside_the_slot_is_a_miss(disk, rng, shift):
 
 
 def test_keys_take_turns_and_wipe_only_their_own(disk, simd_path, rng, slot):
-    other = Disk(simd_path, rng, slot)
+    other = SlotUser(simd_path, rng, slot)
     disk.start_run(32)
     assert [other.sector(33), disk.sector(34), other.sector(35)] == 3 * ["made"]
     disk.wipe()
@@ -101,7 +102,7 @@ def test_keys_take_turns_and_wipe_only_their_own(disk, simd_path, rng, slot):
 
 
 def test_a_slot_that_is_being_wiped_is_left_alone(disk, simd_path, rng, slot):
-    other, during = Disk(simd_path, rng, slot), []
+    other, during = SlotUser(simd_path, rng, slot), []
     disk.start_run(32)
     disk.wipe(meanwhile=lambda: during.append(other.sector(33 + len(during))))
     assert during == ["alone", "alone"]
@@ -109,7 +110,7 @@ def test_a_slot_that_is_being_wiped_is_left_alone(disk, simd_path, rng, slot):
 
 
 def test_a_random_walk(disk, simd_path, rng, slot):
-    disks, number, seen = [disk, disk, disk, Disk(simd_path, rng, slot)], 2**64 - 20, set()
+    disks, number, seen = [disk, disk, disk, SlotUser(simd_path, rng, slot)], 2**64 - 20, set()
     for _ in range(600):
         number += rng.choice([1, 1, 1, 8, 8, 0, -1, 2, -3, 2**64 + 1, 1 - 2**64])
         seen.add(rng.choice(disks).sector(number))

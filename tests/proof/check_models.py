@@ -13,9 +13,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from bits import Failure
-from decode import TOP, Target
+from decode import TOP, JumpTarget
 from plan import is_padding
-from trials import Bench
+from trials import Sandbox
 
 HERE = Path(__file__).parent
 INPUTS_PER_FORM = 32
@@ -33,7 +33,7 @@ def _forms(functions):
     for insn in (insn for function in functions for insn in function.instructions):
         # A return is left to the kernel, which rewrites it as the module loads.
         if insn.mnemonic not in ("ret", "int3"):
-            jumps = insn.operands and type(insn.operands[0]) is Target
+            jumps = insn.operands and type(insn.operands[0]) is JumpTarget
             forms[_form(insn)][len(insn.code) if jumps else insn.code] = insn
     return [list(form.values()) for form in forms.values()]
 
@@ -58,7 +58,7 @@ def _trials(bench, insn):
 def check(functions, rng, folder, lanes, runner=()):
     """Return a summary.  runner is the command, if any, that takes the probe to another CPU."""
     probe, symbols = _build_probe(folder)
-    bench, forms = Bench(rng, symbols, lanes), _forms(functions)
+    bench, forms = Sandbox(rng, symbols, lanes), _forms(functions)
     words, tried = array("Q", [lanes, *bench.start]), []
     for form in forms:
         inputs = len(form) if is_padding(form[0]) else max(len(form), INPUTS_PER_FORM)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import spec
 from bits import Bits, Failure, constant, junk, part, secret, shift
 from decode import TOP
-from state import GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region, junk_cells
+from state import GENERAL, RSP, STACK_BYTES, VECTORS, Cpu, Pointer, Region, junk_cells
 
 LAYOUT = {
     name: int(value)
@@ -65,7 +65,7 @@ def _call(function, key_bits, seventh=None, **arguments):
     general = CALLERS_GENERAL | arguments
     general["rdi"] = Pointer(_key(key_bits))
     general["rsp"] = Pointer(Region("the stack", cells, size, STACK_BYTES, 8), STACK_BYTES)
-    return Machine([*general.values(), Pointer(function.constants)], CALLERS_VECTORS[:])
+    return Cpu([*general.values(), Pointer(function.constants)], CALLERS_VECTORS[:])
 
 
 def _compare(region, expected):
@@ -93,7 +93,7 @@ def _check_prefetches(function, pointers, ahead, dst, length):
         raise Failure("wrong prefetch", f"they cover {covered} bytes")
 
 
-class Case(NamedTuple):
+class Invocation(NamedTuple):
     """A call of xts_aesni_crypt_fn."""
 
     length: int

@@ -47,7 +47,7 @@ class Immediate:
 
 
 @dataclass(frozen=True)
-class Target:
+class JumpTarget:
     address: int
 
 
@@ -89,7 +89,7 @@ def _operand(text, constant_at):
     if re.fullmatch(r"0x\w+", text):
         return Immediate(int(text, 16))
     if match := re.fullmatch(r"(\w+) <.*>", text):
-        return Target(int(match[1], 16))
+        return JumpTarget(int(match[1], 16))
     if (match := ADDRESS.fullmatch(text)) and match[1] in (None, *SIZES):
         size, base, index, scale, offset = match.groups()
         if base == "rip" and constant_at is not None:

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 
 from bits import Failure
-from decode import TOP, Target
+from decode import TOP, JumpTarget
 from plan import is_padding
 
 # Register state that the kernel must have turned on, as well as finding the feature.
@@ -51,7 +51,7 @@ def check(function, features):
     lines.append(".intel_syntax noprefix")
     for insn in function.instructions:
         if not is_padding(insn):
-            jumps = insn.operands and type(insn.operands[0]) is Target
+            jumps = insn.operands and type(insn.operands[0]) is JumpTarget
             lines.append(f"{insn.mnemonic} ." if jumps else insn.text)
     with tempfile.NamedTemporaryFile() as output:
         result = subprocess.run(

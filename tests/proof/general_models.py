@@ -2,7 +2,7 @@
 """What the instructions on general registers do.  Of the flags, only CF and ZF exist."""
 
 from bits import Bits, Failure, constant, known, mask, part, shift, times, xor
-from decode import Immediate, Memory, Register, Target
+from decode import Immediate, JumpTarget, Memory, Register
 from state import RSP, Pointer, effective_address, locate, signed
 
 RETURN = -1
@@ -212,9 +212,9 @@ def model(insn):
             return lambda m: None
         case ["ret"]:
             return lambda m: RETURN
-        case "jmp", Target(address):
+        case "jmp", JumpTarget(address):
             return lambda m: address
-        case name, Target(address) if name[0] == "j" and name[1:] in CONDITIONS:
+        case name, JumpTarget(address) if name[0] == "j" and name[1:] in CONDITIONS:
             return _branch(*CONDITIONS[name[1:]], address)
         case "push" | "pop" as name, Register(number, 8) if number != RSP:
             return _push(number) if name == "push" else _pop(number)

@@ -3,12 +3,12 @@
 
 import re
 
-from decode import Immediate, Register, Target, Vector
+from decode import Immediate, JumpTarget, Register, Vector
 from state import RSP
 
 
 def steers(insn):
-    return insn.mnemonic in ("cmp", "test") or any(type(op) is Target for op in insn.operands)
+    return insn.mnemonic in ("cmp", "test") or any(type(op) is JumpTarget for op in insn.operands)
 
 
 def _landing_pad(function, mutant):

@@ -4,8 +4,8 @@
 from collections import Counter
 from itertools import product
 
-from contract import FLAGS, ROUNDS, SHIFTS, Case, TweaksCase, prove
-from decode import Target
+from contract import FLAGS, ROUNDS, SHIFTS, Invocation, TweaksCase, prove
+from decode import JumpTarget
 
 SECTORS = 512, 4096
 
@@ -13,7 +13,7 @@ SECTORS = 512, 4096
 def batch_bytes(program):
     """What one turn of the main loop takes: in a long call, nothing runs more often."""
     length = 32768
-    trace = prove(program, Case(length, 128, False, 0))
+    trace = prove(program, Invocation(length, 128, False, 0))
     return length // max(Counter(trace).values()) // 16 * 16
 
 
@@ -32,7 +32,7 @@ def cases(program, full=False, key_sizes=ROUNDS):
     if program.function.job == "tweaks":
         return [[TweaksCase(*each) for each in product(SHIFTS, key_sizes)]]
     return [
-        [Case(length, *each) for each in product(key_sizes, (False, True), FLAGS)]
+        [Invocation(length, *each) for each in product(key_sizes, (False, True), FLAGS)]
         for length in lengths(batch_bytes(program), full)
     ]
 
@@ -48,7 +48,7 @@ def unreached(function, edges):
         if insn.address not in ran:
             if not is_padding(insn):
                 yield f"never run: {function.where(insn)}"
-        elif insn.mnemonic != "jmp" and insn.operands and type(insn.operands[0]) is Target:
+        elif insn.mnemonic != "jmp" and insn.operands and type(insn.operands[0]) is JumpTarget:
             if (insn.address, insn.operands[0].address) not in edges:
                 yield f"never taken: {function.where(insn)}"
             if (insn.address, insn.end) not in edges:

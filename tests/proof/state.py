@@ -82,7 +82,7 @@ class Pointer:
         self.region, self.offset = region, offset
 
 
-class Machine:
+class Cpu:
     def __init__(self, general, vectors):
         self.general, self.vectors = general, vectors
         self.carry = self.zero = None

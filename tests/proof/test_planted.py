@@ -18,13 +18,13 @@ import pytest
 import spec
 import vector_models
 from bits import Failure, part, shift
-from contract import CONTINUE, FROM_IV, Case, prove
+from contract import CONTINUE, FROM_IV, Invocation, prove
 from decode import TOP
 from program import Program
 
 pytestmark = pytest.mark.slow
 
-CASE = Case(length=160, key_bits=256, in_place=False, flags=FROM_IV | CONTINUE)
+CASE = Invocation(length=160, key_bits=256, in_place=False, flags=FROM_IV | CONTINUE)
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from itertools import product
 from pathlib import Path
 
 from bits import Bits, Failure, constant, junk, part
-from decode import Immediate, Memory, Register, Target, Vector
+from decode import Immediate, JumpTarget, Memory, Register, Vector
 from evaluate import evaluate
 from program import model
-from state import CONSTANTS, GENERAL, RSP, STACK_BYTES, VECTORS, Machine, Pointer, Region
+from state import CONSTANTS, GENERAL, RSP, STACK_BYTES, VECTORS, Cpu, Pointer, Region
 
 AT = {
     name: int(value)
@@ -43,7 +43,7 @@ def _sets_rsp(insn):
     return insn.operands[:1] == (Register(RSP, 8),)
 
 
-class Bench:
+class Sandbox:
     """probe's state as the models see it.  symbols has the probe program's addresses."""
 
     def __init__(self, rng, symbols, lanes):
@@ -105,7 +105,7 @@ class Bench:
         if insn.relocated is not None:
             distance = self.memory_address + place - end
             code[insn.relocated : insn.relocated + 4] = distance.to_bytes(4, "little", signed=True)
-        if insn.operands and type(insn.operands[0]) is Target:
+        if insn.operands and type(insn.operands[0]) is JumpTarget:
             size = 1 if len(code) == 2 else 4
             code[-size:] = (self.symbols["jumped"] - end).to_bytes(size, "little")
         return bytes(code).rjust(16, b"\x90")
@@ -138,7 +138,7 @@ class Bench:
             elif guises.get(number) == "unknown":
                 general[number] = unknown(name, state[number], 64)
         offset = sum(op.offset for op in insn.operands if type(op) is Memory)
-        machine = Machine([*general, Pointer(memory, place - offset)], vectors)
+        machine = Cpu([*general, Pointer(memory, place - offset)], vectors)
         memory.low = 0
         if _sets_rsp(insn):
             memory.size = 2 * STACK_BYTES

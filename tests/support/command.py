@@ -16,7 +16,7 @@ from typing import NamedTuple
 from xts_aesni import cli, signals
 
 
-class Outcome(NamedTuple):
+class Finished(NamedTuple):
     code: int
     out: str
     err: str
@@ -44,7 +44,7 @@ def command(*argv):
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    return Outcome(code, out.getvalue(), err.getvalue())
+    return Finished(code, out.getvalue(), err.getvalue())
 
 
 def fork(argv, prepare):
@@ -99,7 +99,7 @@ class Child:
     def finish(self):
         with self.stdout, self.stderr, ThreadPoolExecutor() as pool:
             out, err = pool.map(lambda pipe: pipe.read(), (self.stdout, self.stderr))
-        return Outcome(exit_code(self.pid), out, err)
+        return Finished(exit_code(self.pid), out, err)
 
 
 def forked(*argv, **options):
@@ -129,4 +129,4 @@ def at_terminal(argv, answers):
             for prompt in [prompt for prompt in waiting if prompt.encode() in shown]:
                 line.write(waiting.pop(prompt) + b"\n")
     assert not waiting, shown
-    return Outcome(exit_code(child), "", shown.decode())
+    return Finished(exit_code(child), "", shown.decode())

@@ -11,7 +11,6 @@ from pathlib import Path
 PATIENCE = 300
 
 
-
 def sh(script, stdin=""):
     done = subprocess.run(script, shell=True, input=stdin, stdout=subprocess.PIPE, text=True)
     assert done.returncode == 0, script
@@ -36,6 +35,12 @@ def priorities(text=None):
 def winner(text=None):
     ranks = priorities(text)
     return max(ranks, key=ranks.get)
+
+
+def devices():
+    """The mappings, loop devices and RAM disks that exist."""
+    blocks = Path("/sys/block")
+    return [*blocks.glob("dm-*"), *blocks.glob("loop*/loop"), *blocks.glob("ram*")]
 
 
 def is_loaded(module):

@@ -6,9 +6,9 @@ What reads images and headers is real.  What is slow, or needs a kernel, is a fe
 
 import os
 import subprocess
-from pathlib import Path
 
-TOP = Path(__file__).parents[2]
+from support import TOP
+
 RELEASE = "6.12.1-amd64"
 MOUNTS = ["boot", "etc", "sys", "var", "usr/src", "usr/lib/modules"]
 STAND_INS = {

@@ -22,6 +22,7 @@ SMALL = "--luks2-keyslots-size 512k --offset 2048"
 KEY = bytes(range(64)).hex()
 HEADER = 1 << 20
 BLOCK = 4096
+SYS_IOCTL, DM_DEV_SUSPEND = "16", "c138fd06"  # as /proc/PID/syscall shows them
 FLAGS = (
     "--allow-discards --perf-same_cpu_crypt --perf-submit_from_crypt_cpus "
     "--perf-no_read_workqueue --perf-no_write_workqueue"
@@ -57,14 +58,8 @@ def in_flight(name):
 
 
 def is_suspending(pid):
-    return Path(f"/proc/{pid}/syscall").read_text().split()[:3:2] in (
-        ["16", "0xc138fd06"],
-        ["16", "0xffffffffc138fd06"],
-    )
-
-
-def leftovers():
-    return [*Path("/sys/block").glob("dm-*"), *Path("/sys/block").glob("loop*/loop")]
+    call, *arguments = Path(f"/proc/{pid}/syscall").read_text().split()
+    return call == SYS_IOCTL and arguments[1].endswith(DM_DEV_SUSPEND)
 
 
 def table(name):

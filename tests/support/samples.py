@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from support import TOP
 from support.command import command
 
 NIST = Path("/usr/lib/python3/dist-packages/cryptography_vectors/ciphers/AES/XTS")
@@ -21,16 +22,22 @@ WRAPPING_KEY = random.Random(2007).randbytes(32)
 NOISE = random.Random(13).randbytes(256 << 10)
 # Something for blkid to recognise: the first page of a swap area.
 SWAP = (bytes(1024) + b"\1\0\0\0\1").ljust(4086, b"\0") + b"SWAPSPACE2" + NOISE[4096:]
-RELEASED_BACKUPS = sorted(Path(__file__).parents[1].glob("released/*/luks*.xml"))
+UNPACKAGED = ("released/", "vectors/acvp", "vectors/keybackup")
+RELEASED_BACKUPS = sorted(TOP.glob("tests/released/*/luks*.xml"))
 
 
 def shared(name):
     """Another project's test file: from the toolbox, or if no package has it, from the user."""
-    for folder in ("/usr/share/samples", os.environ.get("XTS_AESNI_SHARED")):
-        if folder and Path(folder, name).exists():
-            return Path(folder, name)
-    assert Path("/usr/share/samples").exists(), "the toolbox lacks the set samples.src"
-    pytest.skip(f"$XTS_AESNI_SHARED has no {name}")
+    packaged = Path("/usr/share/samples")
+    assert packaged.exists(), "the toolbox lacks the set samples.src"
+    if (packaged / name).exists():
+        return packaged / name
+    assert name.startswith(UNPACKAGED), f"the toolbox has no {name}"
+    if "XTS_AESNI_SHARED" not in os.environ:
+        pytest.skip(f"XTS_AESNI_SHARED is not set, and no package has {name}")
+    path = Path(os.environ["XTS_AESNI_SHARED"], name)
+    assert path.exists(), f"$XTS_AESNI_SHARED has no {name}"
+    return path
 
 
 def write(path, content):

@@ -7,15 +7,12 @@ from pathlib import Path
 
 from .. import system, volumes
 from ..errors import Error, explain
+from ..kernel.segment import names_driver
 from ..luks import crypttab
 from ..luks import header as luks_header
 from . import Check, Result
 
 PORTABLE = "aes-xts-plain64"
-
-
-def names_driver(cipher: str) -> bool:
-    return bool(volumes.ONE_DRIVER.search(cipher)) and not volumes.ANY_DRIVER.search(cipher)
 
 
 def check() -> Iterator[Check]:
@@ -24,7 +21,7 @@ def check() -> Iterator[Check]:
         try:
             findings.extend(source())
         except Error as error:
-            findings.append(Check("pinned", None, Result.UNKNOWN, str(error), "mend it, and retry"))
+            findings.append(Check("pinned", None, Result.UNKNOWN, str(error), "fix it, and retry"))
     yield from findings or [Check("pinned", None, Result.OK, "no volume is tied to a driver")]
 
 

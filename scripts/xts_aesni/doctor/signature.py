@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import system
 from ..kernel.drivers import MODULE
-from . import Check, Result, kernels, read
+from . import Check, Result, installation, read
 
 SECURE_BOOT = Path("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
@@ -18,9 +18,9 @@ KEYS = Path("/proc/keys")
 
 def _enrol() -> str:
     """What the install says: it knows DKMS's key, and which volumes a new key would lock."""
-    if not kernels.SETUP.exists():
-        return kernels.INSTALL
-    return system.run(str(kernels.SETUP), "enrol").stdout.strip()
+    if not installation.SETUP.exists():
+        return installation.INSTALL
+    return system.run(str(installation.SETUP), "enrol").stdout.strip()
 
 
 def check(releases: list[str]) -> Iterator[Check]:
@@ -33,11 +33,11 @@ def check(releases: list[str]) -> Iterator[Check]:
 
     demand = f"{'Secure Boot' if secure_boot else 'the kernel'} demands a trusted signature"
     for release in releases:
-        signer = kernels.modinfo(release, "signer")
+        signer = installation.modinfo(release, "signer")
         if signer is None:
             continue  # the dkms check has said so
         if not signer:
-            remedy = f"with openssl installed, run: sudo {kernels.SETUP} add xts-aesni"
+            remedy = f"with openssl installed, run: sudo {installation.SETUP} add xts-aesni"
             verdict = Result.PROBLEM, f"{demand}, and the module has none", remedy
         elif f" {signer}: " not in read(KEYS):
             verdict = Result.PROBLEM, f"{demand}, and the key '{signer}' is not enrolled", _enrol()
@@ -56,4 +56,5 @@ def _accepted(release: str) -> bool:
     """Whether the running kernel has verified a module signed with the same key."""
     if not TAINT.exists() or "E" in read(TAINT):
         return False
-    return kernels.modinfo(release, "sig_key") == kernels.modinfo(os.uname().release, "sig_key")
+    running = installation.modinfo(os.uname().release, "sig_key")
+    return installation.modinfo(release, "sig_key") == running

@@ -15,6 +15,10 @@ NUMBERS = Path("/sys/dev/block")
 MOUNTS = Path("/proc/self/mountinfo")
 
 
+def major_minor(number: int) -> str:
+    return f"{os.major(number)}:{os.minor(number)}"
+
+
 class Block(NamedTuple):
     name: str  # the kernel's: sda3, dm-0
 
@@ -22,8 +26,12 @@ class Block(NamedTuple):
     def numbered(cls, number: int | str) -> Block:
         """From a dev_t, or from MAJOR:MINOR, which stays its name if there is no such device."""
         if isinstance(number, int):
-            number = f"{os.major(number)}:{os.minor(number)}"
+            number = major_minor(number)
         return cls(os.path.basename(os.path.realpath(NUMBERS / number)))
+
+    @classmethod
+    def opened(cls, descriptor: int) -> Block:
+        return cls.numbered(os.fstat(descriptor).st_rdev)
 
     def attribute(self, name: str) -> str:
         """Empty if it has none, or has gone."""
@@ -85,6 +93,21 @@ class Mount(NamedTuple):
         one = Block.numbered(os.stat(self.source).st_rdev)
         links = Path("/sys/fs/btrfs").glob(f"*/devices/{one.name}")
         return [Block(name) for link in links for name in sorted(os.listdir(link.parent))]
+
+    def layers(self) -> list[Block]:
+        """Its devices and all beneath them."""
+        with suppress(OSError):  # a chroot may lack the nodes of a btrfs
+            return [layer for top in self.blocks() for layer in (top, *top.all_beneath())]
+        return []
+
+
+def mount_of(folder: Path) -> Mount | None:
+    with suppress(OSError):  # a chroot may lack /proc
+        by_point = {Path(mount.point): mount for mount in mounts()}
+        for point in (folder.resolve(), *folder.resolve().parents):
+            if point in by_point:
+                return by_point[point]
+    return None
 
 
 def mounts() -> Iterator[Mount]:

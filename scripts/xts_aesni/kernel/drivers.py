@@ -18,7 +18,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import output, signals, system
+from .. import files, output, signals, system
 from ..errors import Error
 from . import netlink
 
@@ -149,11 +149,7 @@ def exclusive() -> Iterator[None]:
     system.require_root()
     STATE.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (STATE / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            output.note("waiting for another xts-aesni command to finish")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        files.lock(lock, "another xts-aesni command to finish")
         try:
             _locked = True
             _restore_and_say()

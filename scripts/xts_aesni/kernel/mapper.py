@@ -13,16 +13,14 @@ import os
 import re
 import struct
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
-from pathlib import Path
 
 from ..libc import Call, syscall
-from . import waiting
+from . import blocks, waiting
 
 CONTROL = "/dev/mapper/control"
-BLOCK = Path("/sys/block")
 SECTOR = 512
 
 # dm_ioctl: major version, data_size, data_start, target_count, flags, event_nr, dev, name, uuid
@@ -83,11 +81,7 @@ class Device:
 
 
 def names() -> list[str]:
-    found = []
-    for path in BLOCK.glob("dm-*/dm/name"):
-        with suppress(OSError):  # removed meanwhile
-            found.append(os.fsdecode(path.read_bytes().removesuffix(b"\n")))
-    return sorted(found)
+    return sorted(filter(None, (block.attribute("dm/name") for block in blocks.every("dm-*"))))
 
 
 def spelled(name: str) -> str:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from .. import signals
 from ..errors import Error
-from . import drivers, mapper
+from . import blocks, drivers, mapper
+from .segment import Segment
 
 # cryptsetup's mark on a short-lived mapping, which LVM and udev know to pass over.
 TEMPORARY = "CRYPT-TEMP-"
@@ -43,10 +44,8 @@ def crypt(
     options: Sequence[str] = (),
 ) -> mapper.Target:
     """A crypt target on an open block device.  Both offsets count 512-byte sectors."""
-    number = os.fstat(device).st_rdev
-    beneath = f"{os.major(number)}:{os.minor(number)}"
-    words = (cipher, key.hex(), iv_offset, beneath, offset, len(options), *options)
-    return mapper.Target(0, sectors, "crypt", " ".join(map(str, words)))
+    beneath = blocks.major_minor(os.fstat(device).st_rdev)
+    return Segment(0, sectors, cipher, key.hex(), iv_offset, beneath, offset, (*options,)).target()
 
 
 def load_on(driver: str, name: str, table: Sequence[mapper.Target], read_only: bool) -> None:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from .. import files, system
 from ..errors import Error
+from ..kernel.mapper import SECTOR
 from .document import Scope
-from .source import CIPHER, SECTOR
+from .source import CIPHER
 
 USUAL_SIZE = 16 * files.MIB  # of a LUKS2 header, of which METADATA precedes the key slots
 METADATA = 32 << 10

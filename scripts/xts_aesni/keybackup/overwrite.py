@@ -13,8 +13,9 @@ from typing import BinaryIO
 
 from .. import files, output, signals, volumes
 from ..errors import Error
+from ..kernel.blocks import Block
+from ..kernel.mapper import SECTOR
 from .new_header import METADATA, Plan
-from .source import SECTOR
 
 # Back to front, so that a header is not found until its key slot is on the disk: LUKS2's key
 # slots; its second copy, or the start of LUKS1's key slots; and the part with the magic number.
@@ -38,10 +39,8 @@ def claimed(device: Path, plan: Plan) -> Iterator[BinaryIO]:
 
 
 def _open_only_as(device: Path, plan: Plan) -> bool:
-    number = device.stat().st_rdev
-    holders = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}/holders")
-    names = (os.fsdecode(path.read_bytes()[:-1]) for path in holders.glob("*/dm/name"))
-    found = [volumes.read(name) for name in names]
+    holders = Block.numbered(device.stat().st_rdev).above
+    found = [volumes.read(name) for holder in holders if (name := holder.attribute("dm/name"))]
     return bool(found) and all(volume and _is_planned(volume, plan) for volume in found)
 
 

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from .. import files, system
 from ..errors import Error
+from ..kernel.mapper import SECTOR
 from .document import Scope
-from .source import SECTOR
 
 # Signatures lie near the start, but for those of RAID and ZFS, which may be near the end.
 HEAD, TAIL = files.MIB, files.MIB // 2

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..errors import Error
 from ..luks import header, sources
-from . import new_header, overwrite, plaintext, storage
+from . import new_header, overwrite, plaintext, whereabouts
 from .document import Backup
 from .new_header import Plan
 
@@ -36,7 +36,7 @@ def plan(backup: Backup, offset: int) -> Plan:
 
 def detached(request: Request, path: Path) -> str | None:
     """Write the header to a new file.  Return what the plaintext is."""
-    if storage.is_inside(path, request.device):
+    if whereabouts.is_inside(path, request.device):
         raise Error(f"{path} would be inside the volume that it must open: name another place")
     with suppress(header.NotLuks, header.Unreadable), header.load(request.device) as old:
         _refuse_reencryption(request, old)
@@ -56,7 +56,7 @@ def in_place(request: Request, saved: Path, replace: bool) -> str | None:
         # Unless the plaintext shows where the data starts, it may be anywhere that is claimed.
         data_at = offset if content else min(n for n in starts if n is not None)
         overwrite.write(disk, _header(request), data_at, saved)
-    storage.note_if_inside(saved, device)
+    whereabouts.note_if_inside(saved, device)
     return content
 
 

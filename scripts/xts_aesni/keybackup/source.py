@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Error
+from ..kernel.mapper import SECTOR
 from ..luks.header import Header
 from .document import TRANSFORMS, Scope
 
 CIPHER = "aes-xts-plain64"
-SECTOR = 512
 
 
 class Source(NamedTuple):

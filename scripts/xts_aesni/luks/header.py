@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import ctypes
 import errno
-import fcntl
 import functools
 import hashlib
 import json
@@ -18,8 +17,9 @@ from ctypes import byref, c_char_p, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import output
+from .. import files
 from ..errors import Error
+from ..kernel.blocks import major_minor
 from . import library
 
 ANY = -1  # key slot or token
@@ -225,15 +225,11 @@ def _locked(path: Path) -> Iterator[None]:
     place, flags = path, os.O_RDWR
     if stat.S_ISBLK((found := path.stat()).st_mode):
         LOCKS.mkdir(mode=0o700, exist_ok=True)
-        place = LOCKS / f"L_{os.major(found.st_rdev)}:{os.minor(found.st_rdev)}"
+        place = LOCKS / f"L_{major_minor(found.st_rdev)}"
         flags |= os.O_CREAT
     while True:
         with open(os.open(place, flags, 0o600), "rb") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                output.note(f"waiting for another program to finish with the header on {path}")
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            files.lock(lock, f"another program to finish with the header on {path}")
             if os.fstat(lock.fileno()).st_nlink:  # cryptsetup removes the file as it lets go
                 yield
                 return

@@ -3,30 +3,29 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import Error, Exit
 from ..kernel import mapper
+from ..kernel.blocks import Block
+from ..kernel.segment import Segment
 from . import header, sources
 from .header import Header, NotLuks
-
-BY_NUMBER = Path("/sys/dev/block")
 
 
 def device_under(volume: mapper.Device) -> Path:
     """The device that cryptsetup opened.  With --integrity, it lies one mapping further down."""
-    words = next(t.parameters.split() for t in volume.table if t.type == "crypt")
-    entry = BY_NUMBER / words[3]
-    if any(word.startswith("integrity:") for word in words) and (entry / "dm").exists():
-        tags = mapper.query(os.fsdecode((entry / "dm/name").read_bytes()).removesuffix("\n"))
+    segment = next(Segment.parse(target) for target in volume.table if target.type == "crypt")
+    disk = segment.disk
+    if segment.option("integrity") and (name := disk.attribute("dm/name")):
+        tags = mapper.query(name)
         if tags and tags.table and tags.table[0].type == "integrity":
-            entry = BY_NUMBER / tags.table[0].parameters.split()[0]
-    if not entry.exists():
-        raise Error(f"its disk, {entry.name}, has gone: see `dmesg`")
-    return Path("/dev", entry.resolve().name.replace("!", "/"))
+            disk = Block.numbered(tags.table[0].parameters.split()[0])
+    if not disk.attribute("dev"):
+        raise Error(f"its disk, {disk.name}, has gone: see `dmesg`")
+    return Path(disk.node)
 
 
 @contextmanager
@@ -72,7 +71,6 @@ def identity(path: Path) -> tuple[int, int] | None:
         found = path.stat()
         if not path.is_block_device():
             return found.st_dev, found.st_ino
-        loop = BY_NUMBER / f"{os.major(found.st_rdev)}:{os.minor(found.st_rdev)}/loop/backing_file"
-        file = loop.exists() and identity(Path(os.fsdecode(loop.read_bytes()).removesuffix("\n")))
-        return file or (found.st_rdev, 0)
+        file = Block.numbered(found.st_rdev).attribute("loop/backing_file")
+        return (identity(Path(file)) if file else None) or (found.st_rdev, 0)
     return None

@@ -9,10 +9,10 @@ from statistics import median
 from typing import NamedTuple, TypedDict
 
 from .. import output
-from .stats import MIB_IN_MB
+from .stats import MIB_IN_MB, spread
 
 
-class Trial(NamedTuple):
+class CipherCase(NamedTuple):
     part: str
     shape: str
     size: int
@@ -38,10 +38,8 @@ class Row(TypedDict):
     ratio_high: float
 
 
-def summarise(case: Trial, stock: Sequence[float], ours: Sequence[float]) -> Row:
-    """Samples are paired in time, so load that comes and goes cancels out of their ratios."""
-    ratios = sorted(new / old for old, new in zip(stock, ours))
-    tenth = len(ratios) // 10
+def summarise(case: CipherCase, stock: Sequence[float], ours: Sequence[float]) -> Row:
+    ratio, low, high = spread(stock, ours)
     return {
         "part": case.part,
         "shape": case.shape,
@@ -49,14 +47,14 @@ def summarise(case: Trial, stock: Sequence[float], ours: Sequence[float]) -> Row
         "cpus": case.cpus,
         "key_bits": case.key_bits,
         "direction": case.direction,
-        "samples": len(ratios),
+        "samples": min(len(stock), len(ours)),
         "stock_mb_s": round(median(stock), 1),
         "ours_mb_s": round(median(ours), 1),
         "stock_mib_s": round(median(stock) / MIB_IN_MB, 1),
         "ours_mib_s": round(median(ours) / MIB_IN_MB, 1),
-        "ratio": round(median(ratios), 3),
-        "ratio_low": round(ratios[tenth], 3),
-        "ratio_high": round(ratios[-1 - tenth], 3),
+        "ratio": round(ratio, 3),
+        "ratio_low": round(low, 3),
+        "ratio_high": round(high, 3),
     }
 
 

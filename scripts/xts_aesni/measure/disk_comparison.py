@@ -22,7 +22,7 @@ SAMPLES = 20
 ONE_CPU = ("same_cpu_crypt", "submit_from_crypt_cpus")
 
 
-class Cell(NamedTuple):
+class DiskCase(NamedTuple):
     key_bits: int
     data: str
     sector_bytes: int
@@ -30,13 +30,13 @@ class Cell(NamedTuple):
 
 
 CELLS = [
-    Cell(*each)
+    DiskCase(*each)
     for each in itertools.product(KEY_BITS, ("cold", "warm"), SECTORS, ("read", "write"))
 ]
 CELL_SECONDS = 2 * SAMPLES / 1000
 ROUND_SECONDS = PASSES_PER_ROUND * len(CELLS) * CELL_SECONDS
 
-Runs = dict[Cell, list[list[null_disk.Run]]]  # stock's and ours, for each pass
+Runs = dict[DiskCase, list[list[null_disk.NullRun]]]  # stock's and ours, for each pass
 
 
 class DiskRatio(TypedDict):
@@ -78,7 +78,7 @@ def measure(module: bench.Bench, pair: Sequence[str], rounds: int, advance: outp
     return runs
 
 
-def speeds(passes: list[list[null_disk.Run]]) -> stats.Speeds:
+def speeds(passes: list[list[null_disk.NullRun]]) -> stats.Speeds:
     return [stock.mb_s for stock, _ in passes], [ours.mb_s for _, ours in passes]
 
 

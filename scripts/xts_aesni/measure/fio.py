@@ -56,7 +56,7 @@ class Job(NamedTuple):
     direction: str
 
 
-class Run(NamedTuple):
+class FioRun(NamedTuple):
     mb_s: float
     latency_us: float
     p99_latency_us: float
@@ -77,7 +77,7 @@ def script(jobs: Sequence[Job], runtime_ms: int) -> str:
     )
 
 
-def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -> list[Run]:
+def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -> list[FioRun]:
     """Call `finished` now and then, with how many more jobs have."""
     runs = []
     for job, result in zip(jobs, _attempt(jobs, runtime_ms, finished)):
@@ -94,7 +94,7 @@ def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -
 
 def _attempt(
     jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]
-) -> list[Run | None]:
+) -> list[FioRun | None]:
     with tempfile.TemporaryDirectory(prefix="xts-aesni-fio-") as name:
         folder = Path(name)
         (folder / "jobs.fio").write_text(script(jobs, runtime_ms))
@@ -144,10 +144,10 @@ def _supervise(folder: Path, jobs: Sequence[Job], finished: Callable[[int], None
         raise Error(f"fio failed: {said or f'exit status {process.returncode}'}")
 
 
-def parse(result: dict[str, Any], busy_cpus: float) -> Run | None:
+def parse(result: dict[str, Any], busy_cpus: float) -> FioRun | None:
     if not result["iops"]:
         return None
-    return Run(
+    return FioRun(
         mb_s=result["bw_bytes"] / stats.MB,
         latency_us=result["lat_ns"]["mean"] / 1e3,
         p99_latency_us=result["lat_ns"]["percentile"]["99.000000"] / 1e3,

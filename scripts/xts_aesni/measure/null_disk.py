@@ -34,7 +34,7 @@ class Load(NamedTuple):
     cold: bool = True  # or else the same pages each time, which stay in the cache
 
 
-class Run(NamedTuple):
+class NullRun(NamedTuple):
     mb_s: float
     latency_us: float  # of a bio
     cpu_us: float  # the whole machine's time for a bio: a run should last 100 ms for this
@@ -85,7 +85,7 @@ def _pool_mib() -> int:
     return min(max(256, 4 * machine.largest_cache_mib()), 2048)
 
 
-def run(module: bench.Bench, disks: Sequence[int], load: Load, samples: int = 20) -> list[Run]:
+def run(module: bench.Bench, disks: Sequence[int], load: Load, samples: int = 20) -> list[NullRun]:
     """Up to eight disks take turns, for `samples` samples of a millisecond each."""
     words = [f"disk={disk}" for disk in disks]
     words += [f"op={load.direction}", f"bio_size={load.size}", f"depth={load.depth}"]
@@ -93,7 +93,7 @@ def run(module: bench.Bench, disks: Sequence[int], load: Load, samples: int = 20
     return parse(module.ask(words), load.size)
 
 
-def parse(reply: str, size: int) -> list[Run]:
+def parse(reply: str, size: int) -> list[NullRun]:
     ((pool_bytes,),) = bench.lines(reply, "pool")
     samples: dict[int, list[_Sample]] = {}
     for index, bios, ns, latency_ns, busy_ns in bench.lines(reply, "bios"):
@@ -102,10 +102,10 @@ def parse(reply: str, size: int) -> list[Run]:
     return [_summarise(samples[index], size, int(pool_bytes)) for index in sorted(samples)]
 
 
-def _summarise(samples: Sequence[_Sample], size: int, pool_bytes: int) -> Run:
+def _summarise(samples: Sequence[_Sample], size: int, pool_bytes: int) -> NullRun:
     total = _Sample(*map(sum, zip(*samples)))
     ns = stats.undisturbed([sample.ns / sample.bios for sample in samples])
-    return Run(
+    return NullRun(
         mb_s=stats.mb_s(size, ns),
         latency_us=stats.undisturbed([s.latency_ns / s.bios for s in samples]) / 1e3,
         # Where idle time is counted in ticks, a short run can seem to have taken none.

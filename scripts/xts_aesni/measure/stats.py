@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import cache
-from statistics import fmean, geometric_mean, stdev
+from statistics import fmean, geometric_mean, median, stdev
 from typing import NamedTuple
 
 MB = 10**6
@@ -67,8 +67,8 @@ def critical_t(confidence: float, freedom: int) -> float:
 
 def interval(values: Sequence[float], confidence: float = 1 - FALSE_ALARM) -> tuple[float, float]:
     """The mean of two or more values, and its margin of error."""
-    spread = stdev(values) / math.sqrt(len(values))
-    return fmean(values), critical_t(confidence, len(values) - 1) * spread
+    error = stdev(values) / math.sqrt(len(values))
+    return fmean(values), critical_t(confidence, len(values) - 1) * error
 
 
 def undisturbed(times: Sequence[float]) -> float:
@@ -87,6 +87,13 @@ def ratio(old: Sequence[float], new: Sequence[float], among: int = 1) -> Ratio:
     logs = [math.log(after / before) for before, after in zip(old, new)]
     mean, margin = interval(logs, 1 - FALSE_ALARM / among) if len(logs) > 1 else (logs[0], math.inf)
     return Ratio(*(math.exp(min(log, LARGEST_LOG)) for log in (mean, mean - margin, mean + margin)))
+
+
+def spread(old: Sequence[float], new: Sequence[float]) -> tuple[float, float, float]:
+    """The median of paired speeds' ratios, and their 10th and 90th percentiles."""
+    ratios = sorted(after / before for before, after in zip(old, new))
+    tenth = len(ratios) // 10
+    return median(ratios), ratios[tenth], ratios[-1 - tenth]
 
 
 def together(series: Iterable[Sequence[float]]) -> list[float]:

@@ -16,7 +16,7 @@ from ..measure.bench import Bench, Cipher
 from ..measure.stats import interval, undisturbed
 from ..output import Advance
 from . import scratch, storage
-from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Estimate, Figures, Setup
+from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Estimate, Figures, Layering
 
 JOB_OVERHEAD = 0.05  # seconds that fio spends between jobs, roughly
 CIPHER_SAMPLES = 20
@@ -101,8 +101,8 @@ def _map_all(disk: int, report: Figures, stack: ExitStack) -> dict[str, int]:
 
 def _run_rounds(
     devices: dict[str, int], report: Figures, advance: Advance
-) -> dict[Cell, list[fio.Run]]:
-    runs: dict[Cell, list[fio.Run]] = {cell: [] for cell in cells(devices)}
+) -> dict[Cell, list[fio.FioRun]]:
+    runs: dict[Cell, list[fio.FioRun]] = {cell: [] for cell in cells(devices)}
     job_seconds = seconds(1, report["runtime_ms"]) / len(runs)
     for number in range(report["rounds"]):
         advance(0, f"fio, round {number + 1} of {report['rounds']}")
@@ -115,7 +115,7 @@ def _run_rounds(
 
 
 def _cipher_ns_per_byte(
-    module: Bench | None, setup: Setup, direction: str, report: Figures
+    module: Bench | None, setup: Layering, direction: str, report: Figures
 ) -> float | None:
     """Time the cipher alone, on the requests that dm-crypt makes of it in this setup."""
     if module is None or setup.cipher == "none":
@@ -132,7 +132,7 @@ def estimate(values: list[float]) -> Estimate:
     return {"mean": round(mean, 2), "margin": round(margin, 2)}
 
 
-def row(cell: Cell, runs: list[fio.Run], ns_per_byte: float | None) -> DiskRow:
+def row(cell: Cell, runs: list[fio.FioRun], ns_per_byte: float | None) -> DiskRow:
     setup, workload, direction = cell
     cpu_us = estimate([run.cpu_us for run in runs])
     cipher_us = round(ns_per_byte * WORKLOADS[workload].size / 1e3, 3) if ns_per_byte else None

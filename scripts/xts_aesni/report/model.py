@@ -25,7 +25,7 @@ OPS = ("encrypt", "decrypt")
 SIZES = (16, 64, 256, 512, 1024, 4096, 8192, 16384)
 
 
-class Setup(NamedTuple):
+class Layering(NamedTuple):
     label: str
     cipher: str  # none, stock, ours or camellia
     sector: int = 512
@@ -34,16 +34,16 @@ class Setup(NamedTuple):
 
 
 SETUPS = {
-    "none": Setup("No encryption", "none"),
-    "stock": Setup("Stock", "stock"),
-    "ours": Setup("Ours", "ours"),
-    "camellia": Setup("Camellia-XTS", "camellia"),
-    "stock-4096": Setup("Stock, 4096-byte sectors", "stock", 4096),
-    "ours-4096": Setup("Ours, 4096-byte sectors", "ours", 4096),
-    "ours-inline-read": Setup(
+    "none": Layering("No encryption", "none"),
+    "stock": Layering("Stock", "stock"),
+    "ours": Layering("Ours", "ours"),
+    "camellia": Layering("Camellia-XTS", "camellia"),
+    "stock-4096": Layering("Stock, 4096-byte sectors", "stock", 4096),
+    "ours-4096": Layering("Ours, 4096-byte sectors", "ours", 4096),
+    "ours-inline-read": Layering(
         "Ours, no_read_workqueue", "ours", flag="no_read_workqueue", directions=("read",)
     ),
-    "ours-inline-write": Setup(
+    "ours-inline-write": Layering(
         "Ours, no_write_workqueue", "ours", flag="no_write_workqueue", directions=("write",)
     ),
 }

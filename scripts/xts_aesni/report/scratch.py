@@ -17,11 +17,7 @@ from .. import memory, signals, system
 from ..errors import Error
 from ..files import MIB
 from ..kernel import loop, mappings
-
-
-def _sysfs(device: int) -> Path:
-    number = os.fstat(device).st_rdev
-    return Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
+from ..kernel.blocks import Block
 
 
 @contextmanager
@@ -61,7 +57,7 @@ def file_disk(folder: Path, mib: int) -> Iterator[int]:
 
 
 def bypasses_cache(loop_device: int) -> bool:
-    return (_sysfs(loop_device) / "loop/dio").read_text().strip() == "1"
+    return Block.opened(loop_device).attribute("loop/dio") == "1"
 
 
 def fill(device: int, mib: int) -> None:
@@ -79,7 +75,7 @@ def fill(device: int, mib: int) -> None:
 @contextmanager
 def encrypted(backing: int, cipher: str, options: list[str]) -> Iterator[int]:
     """dm-crypt over all of the backing device, under a throwaway key."""
-    sectors = int((_sysfs(backing) / "size").read_text())
+    sectors = Block.opened(backing).sectors
     table = [mappings.crypt(sectors, cipher, os.urandom(64), backing, options=options)]
     with mappings.temporary(table, read_only=False) as mapping:
         yield mapping.descriptor

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What lies under a folder, where that is not simply a drive."""
 
-import json
-import re
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import output, system
+from .. import output
+from ..kernel import blocks
 
 RAM_FILE_SYSTEMS = {"tmpfs", "ramfs", "devtmpfs", "rootfs"}
 
@@ -17,19 +16,14 @@ class Storage(NamedTuple):
 
 
 def under(folder: Path) -> Storage:
-    # The mount's source, as btrfs gives its files a device number that no block device has.
-    columns = ("--json", "--nofsroot", "--output=FSTYPE,SOURCE")
-    found = system.run("findmnt", *columns, "--target", str(folder), check=False)
-    if found.returncode:
+    mount = blocks.mount_of(folder)
+    if not mount:
         output.note(f"cannot tell what {folder} is on: check that it is an unencrypted drive")
         return Storage(in_ram=False, encrypted=False)
-    mount = json.loads(found.stdout)["filesystems"][-1]  # the last covers any others
-
-    layers = ""
-    if (mount["source"] or "").startswith("/dev/"):
-        columns = ("--inverse", "--raw", "--output=TYPE,KNAME")
-        layers = system.run("lsblk", *columns, mount["source"], check=False).stdout
+    layers = mount.layers()
+    on_ram_disk = any(layer.name.startswith(("ram", "zram")) for layer in layers)
+    on_volume = any(layer.attribute("dm/uuid").startswith("CRYPT-") for layer in layers)
     return Storage(
-        in_ram=mount["fstype"] in RAM_FILE_SYSTEMS or bool(re.search(r"(?m) z?ram\d+$", layers)),
-        encrypted=mount["fstype"] == "ecryptfs" or bool(re.search(r"(?m)^crypt ", layers)),
+        in_ram=mount.type in RAM_FILE_SYSTEMS or on_ram_disk,
+        encrypted=mount.type == "ecryptfs" or on_volume,
     )

@@ -27,7 +27,7 @@ class Effect(NamedTuple):
     finding: str | None  # gain, loss or possible_loss
 
 
-class Advice(NamedTuple):
+class Choice(NamedTuple):
     verdict: str
     setup: Setup  # the best that slows no workload
     trade: Setup | None = None  # faster than that on the whole, at some cost
@@ -51,7 +51,7 @@ class Judge:
             if before != after
         ]
 
-    def advise(self, now: Setup) -> Advice:
+    def advise(self, now: Setup) -> Choice:
         best = self._climb([now], may_lose=False)
         trade = self._climb([now, best], may_lose=True)
         if best != now:
@@ -60,7 +60,7 @@ class Judge:
             verdict = NOTHING_HELPS
         else:
             verdict = COULD_NOT_TELL
-        return Advice(verdict, best, None if trade == best else trade)
+        return Choice(verdict, best, None if trade == best else trade)
 
     def _cells(self, setup: Setup) -> list[Cell]:
         return [Cell(setup.acting_on(way), way, workload) for way, workload in self._loads]

@@ -69,11 +69,11 @@ def show(outcome: Outcome, emulated: bool) -> None:
         print(machine.EMULATED)
 
     steps = ", ".join(outcome.before.steps_to(outcome.after)) or "keep its driver and flags"
+    retry = "" if emulated else " Repeat this on an idle machine, or with more --rounds."
     unchanged = {
         CHANGE: f"Recommended: {steps}.",
-        NOTHING_HELPS: "Nothing helps" + " without a cost" * bool(outcome.trade) + ".",
-        COULD_NOT_TELL: "Could not tell whether anything helps."
-        + " Repeat this on an idle machine, or with more --rounds." * (not emulated),
+        NOTHING_HELPS: "Nothing helps without a cost." if outcome.trade else "Nothing helps.",
+        COULD_NOT_TELL: f"Could not tell whether anything helps.{retry}",
         None: f"Compared: {steps}." if outcome.samples else f"Wanted: {steps}.",
     }
     done = {

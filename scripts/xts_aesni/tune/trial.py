@@ -82,7 +82,7 @@ def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Sample
     reads = {setup.acting_on("read"): view for setup, view in reversed([*readable.items()])}
     samples: Samples = {}
 
-    def keep(cell: Cell, run: fio.Run | null_disk.Run) -> None:
+    def keep(cell: Cell, run: fio.FioRun | null_disk.NullRun) -> None:
         sample = Sample(run.mb_s, run.latency_us, max(run.cpu_us, LEAST_CPU_US))
         samples.setdefault(cell, []).append(sample)
 

@@ -29,7 +29,7 @@ from ..measure import (
     null_disk,
     stats,
 )
-from ..measure.comparison import Trial
+from ..measure.comparison import CipherCase
 
 PARTS = ("disk", "kernel", "cryptsetup")
 KEY_BITS = (256, 512)
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     system.require_root()
     here = machine.describe()
     disk: disk_comparison.Runs = {}
-    ciphers: dict[Trial, stats.Speeds] = {}
+    ciphers: dict[CipherCase, stats.Speeds] = {}
     with drivers.exclusive(), ExitStack() as stack:
         ours = drivers.named(args.driver) if args.driver else drivers.ours()
         stock = drivers.named(args.against) if args.against else drivers.stock()
@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _deciding(
-    part: str, disk: disk_comparison.Runs, ciphers: dict[Trial, stats.Speeds]
+    part: str, disk: disk_comparison.Runs, ciphers: dict[CipherCase, stats.Speeds]
 ) -> list[stats.Speeds]:
     """The part's cases that are most like a volume at work."""
     if part == "disk":
@@ -146,7 +146,7 @@ def _prepare(
 
 def _time_cryptsetup(
     pair: tuple[str, str], rounds: int, advance: output.Advance
-) -> Iterator[tuple[Trial, stats.Speeds]]:
+) -> Iterator[tuple[CipherCase, stats.Speeds]]:
     for key_bits in KEY_BITS:
         runs: tuple[list[dict[str, float]], ...] = ([], [])
         for number in range(rounds):
@@ -158,19 +158,23 @@ def _time_cryptsetup(
         for direction in DIRECTIONS:
             size = cryptsetup_benchmark.REQUEST_BYTES
             stock, ours = ([speeds[direction] for speeds in side] for side in runs)
-            yield Trial("cryptsetup", "af_alg", size, 1, key_bits, direction), (stock, ours)
+            yield CipherCase("cryptsetup", "af_alg", size, 1, key_bits, direction), (stock, ours)
 
 
-def _kernel_cases(all_cpus: int) -> Iterator[Trial]:
+def _kernel_cases(all_cpus: int) -> Iterator[CipherCase]:
     for cpus, (shape, size), key_bits, direction in itertools.product(
         sorted({1, all_cpus}), REQUESTS, KEY_BITS, DIRECTIONS
     ):
-        yield Trial("kernel", shape, size, cpus, key_bits, direction)
+        yield CipherCase("kernel", shape, size, cpus, key_bits, direction)
 
 
 def _time_kernel(
-    module: bench.Bench, pair: tuple[str, str], case: Trial, rounds: int, advance: output.Advance
-) -> tuple[Trial, stats.Speeds]:
+    module: bench.Bench,
+    pair: tuple[str, str],
+    case: CipherCase,
+    rounds: int,
+    advance: output.Advance,
+) -> tuple[CipherCase, stats.Speeds]:
     timings = module.time(
         [bench.Cipher(name, case.key_bits) for name in pair],
         case.direction,

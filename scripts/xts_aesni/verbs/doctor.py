@@ -19,7 +19,7 @@ exit codes: 0 all is well, 1 a problem, 2 an error,
 import argparse
 
 from .. import output, system
-from ..doctor import Check, Result, kernels, pinned, running, signature
+from ..doctor import Check, Result, installation, pinned, running, signature
 from ..errors import Exit
 
 HOLDS_KEYS = True  # a table may hold one
@@ -30,9 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def examine() -> list[Check]:
-    releases = kernels.installed()
+    releases = installation.releases()
     return [
-        *kernels.check(releases),
+        *installation.check(releases),
         *signature.check(releases),
         *running.check(),
         *pinned.check(),

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 from .. import files, output, system
 from ..arguments import integer
 from ..errors import Error, Exit
+from ..kernel.mapper import SECTOR
 from ..luks import header, unlock
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 HOLDS_KEYS = True
 WRAP_HELP = "the wrapping key: 32 bytes, in Base64"
-SECTORS_IN = {None: 1, "K": 2, "M": 2 << 10, "G": 2 << 20, "T": 2 << 30}
+BYTES_IN = {None: SECTOR, "K": 1024, "M": 1024**2, "G": 1024**3, "T": 1024**4}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +101,7 @@ def sectors(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,20}) *(?:([KMGT])(?:IB)?)?", text.strip().upper())
     if not match:
         raise argparse.ArgumentTypeError("give 512-byte sectors, or a size in KiB, MiB, GiB or TiB")
-    return int(match[1]) * SECTORS_IN[match[2]]
+    return int(match[1]) * BYTES_IN[match[2]] // SECTOR
 
 
 def run(args: argparse.Namespace) -> int:
@@ -118,7 +119,7 @@ def require_new(path: Path) -> None:
 
 
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, named, plaintext, source, storage, summary
+    from ..keybackup import document, named, plaintext, source, summary, whereabouts
 
     # Refuse what can be refused before asking for a passphrase.
     require_new(args.output)
@@ -148,7 +149,7 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
             "is empty or holds raw data, the header is an old copy or another volume's, and "
             "this backup opens nothing"
         )
-    storage.note_if_inside(args.output, device)
+    whereabouts.note_if_inside(args.output, device)
 
 
 def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
@@ -161,17 +162,17 @@ def read_and_place(
     args: argparse.Namespace, wrapping_key: bytes | None
 ) -> tuple[Backup, bytes, int]:
     """The backup, its key, and the sector of the device at which its scope starts."""
-    from ..keybackup import document, mapping
+    from ..keybackup import document, plain_volume
 
     backup = document.read(args.file, wrapping_key)
     if backup.key is None:
         raise Error(f"the key in {args.file} is wrapped: give --wrap-key-file")
     asked = backup.offset if args.offset is None else args.offset
-    return backup, backup.key, mapping.place(backup.scope, args.device, asked)
+    return backup, backup.key, plain_volume.place(backup.scope, args.device, asked)
 
 
 def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import mapping, plaintext
+    from ..keybackup import plain_volume, plaintext
 
     system.require_root()
     backup, key, offset = read_and_place(args, wrapping_key)
@@ -192,12 +193,12 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         confirm("Writes could destroy another volume's data. Allow them?")
     elif not content:
         notes.append(plaintext.doubt(args.device, offset))
-    if beyond := mapping.sectors_beyond(backup.scope, args.device, offset):
+    if beyond := plain_volume.sectors_beyond(backup.scope, args.device, offset):
         notes.append(
             f"the last {beyond} sectors of {args.device} lie past the backup's scope, and are "
             "not mapped: a file system that reaches them is cut short"
         )
-    mapping.activate(key, backup.scope, args.device, offset, args.name, args.read_write)
+    plain_volume.activate(key, backup.scope, args.device, offset, args.name, args.read_write)
     for note in notes:
         output.note(note)
 

@@ -29,7 +29,7 @@ EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKN
 
 
 @dataclass
-class Outcome:
+class Switch:
     name: str
     before: str = "unknown"
     after: str = "unknown"
@@ -56,11 +56,11 @@ def run(args: argparse.Namespace) -> int:
     driver = drivers.ours() if args.to == "ours" else drivers.stock()
     unlocker = unlock.Unlocker(args)
 
-    outcomes = {volume.name: Outcome(volume.name) for volume in chosen}
+    outcomes = {volume.name: Switch(volume.name) for volume in chosen}
     to_move = []
     for use in probe.survey(chosen):
         name, before = use.volume.name, use.driver or "unknown"
-        outcomes[name] = Outcome(name, before, before, "unchanged", None)
+        outcomes[name] = Switch(name, before, before, "unchanged", None)
         there = use.uses(driver.name) if driver.ours else use.partly_ours is False
         if not (there and use.volume.eligible):
             to_move.append(use.volume)
@@ -92,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def attempt(
-    outcome: Outcome, volume: Volume, driver: str, unlocker: unlock.Unlocker, dry_run: bool
+    outcome: Switch, volume: Volume, driver: str, unlocker: unlock.Unlocker, dry_run: bool
 ) -> None:
     try:
         move.move(volume, driver, unlocker, dry_run=dry_run)
@@ -109,7 +109,7 @@ def attempt(
             outcome.reason = "reloaded, and then closed"  # unless confirm() sees it
 
 
-def confirm(outcome: Outcome, use: probe.Use, driver: str) -> None:
+def confirm(outcome: Switch, use: probe.Use, driver: str) -> None:
     if not use.driver:
         outcome.reason = f"reloaded, but its driver is unknown: {use.why_unknown}"
     elif use.uses(driver):
@@ -119,7 +119,7 @@ def confirm(outcome: Outcome, use: probe.Use, driver: str) -> None:
         outcome.reason = f"it is on {use.driver} instead: did another program reload it too?"
 
 
-def show(outcomes: list[Outcome], driver: str, held: list[str] | None) -> None:
+def show(outcomes: list[Switch], driver: str, held: list[str] | None) -> None:
     for outcome in outcomes:
         text = {
             "moved": f"moved from {outcome.before} to {outcome.after}",

@@ -183,7 +183,7 @@ def advise(
     judged = judge(outcome, outcome.samples)
     advice = judged.advise(now)
     if machine.describe()["emulated"]:
-        advice = choice.Advice(choice.COULD_NOT_TELL, now)
+        advice = choice.Choice(choice.COULD_NOT_TELL, now)
     outcome.verdict, outcome.after, outcome.trade = advice
     outcome.effects = judged.effects(now, advice.setup)
     outcome.trade_effects = judged.effects(now, advice.trade or now)

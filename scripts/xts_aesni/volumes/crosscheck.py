@@ -20,8 +20,9 @@ from .. import output, volumes
 from ..errors import Error
 from ..kernel import mapper, mappings, reader
 from ..kernel.reader import Reader
+from ..kernel.segment import Segment
 from ..luks.unlock import Unlocker
-from . import Segment, Volume, health, keys, probe, snapshot
+from . import Volume, health, keys, probe, snapshot
 
 SAMPLE = 64 << 10
 REREADS = 32

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 
 from .. import output, volumes
 from ..errors import Error, Exit, explain
-from ..kernel import mapper, reader, suspenders, waiting
+from ..kernel import mapper, reader, suspending, waiting
 from . import Volume
 
-GLANCE_SECONDS = 1
+QUICK_READ_SECONDS = 1
 PLACES = 4  # that must all fail before we call a disk failing
 
 
@@ -59,7 +59,7 @@ def _is_slow(volume: Volume) -> bool:
     try:
         with suppress(OSError):  # check() will name it
             if not volume.obstacle and not _suspended_disk(volume):
-                reader.Reader(volume.node).read(*volume.main.places(1)[0], GLANCE_SECONDS)
+                reader.Reader(volume.node).read(*volume.main.places(1)[0], QUICK_READ_SECONDS)
     except Error:
         return True
     return False
@@ -103,7 +103,7 @@ def require_unchanged(volume: Volume) -> None:
 
 
 def require_left_alone(volume: Volume) -> None:
-    if program := suspenders.find(volume):
+    if program := suspending.find(volume):
         raise Error(
             f"{program} is suspending or reloading it: run this again when that has finished",
             Exit.FINDING,

@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from ..errors import Error, Exit
 from ..kernel import mappings
 from ..kernel.reader import Failing, Reader
+from ..kernel.segment import Segment
 from ..luks.unlock import Unlocker
-from . import Segment, Volume, health
+from . import Volume, health
 
 PLACES = 16  # where a key is tried, in each segment
 KEY_IS_GONE = (errno.ENOKEY, errno.EKEYREVOKED, errno.EKEYEXPIRED, errno.EACCES)

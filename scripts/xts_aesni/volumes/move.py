@@ -21,8 +21,9 @@ from pathlib import Path
 from .. import signals, volumes
 from ..errors import Error, Exit
 from ..kernel import drivers, mapper, netlink, reader, waiting
+from ..kernel.segment import Segment
 from ..luks.unlock import Unlocker
-from . import Segment, Volume, health, keys, probe
+from . import Volume, health, keys, probe
 
 FIRST_READ = 64 << 10
 
@@ -114,7 +115,7 @@ def _exercise(volume: Volume) -> None:
     start, size = volume.main.start * mapper.SECTOR, volume.main.length * mapper.SECTOR
     if not volume.main.option("integrity"):
         with suppress(Error, OSError):
-            reader.Reader(volume.node).read(start, min(size, FIRST_READ), health.GLANCE_SECONDS)
+            reader.Reader(volume.node).read(start, min(size, FIRST_READ), health.QUICK_READ_SECONDS)
 
 
 def _require_no_foreign_table(volume: Volume) -> None:

@@ -49,7 +49,7 @@ def select(texts: Sequence[str], known: Mapping[Block, T]) -> Iterator[list[T]]:
         found = [known[block] for block in _candidates(text, mapped, known) if block in known]
         if not found:
             names = sorted(block.familiar_name for block in known)
-            listed = ", ".join(names[:LISTED] + ["..."] * (len(names) > LISTED))
+            listed = ", ".join(names[:LISTED]) + (", ..." if len(names) > LISTED else "")
             remedy = f"name one of {listed}" if names else "open it with cryptsetup first"
             raise Error(f"{text} is not an open dm-crypt volume, nor on one: {remedy}")
         yield found

@@ -118,8 +118,8 @@ def _definition() -> tuple[str, dict[str, str]]:
     """The function to probe, and what to fetch there.  +8(x) means the word at x + 8."""
     module = Path("/sys/module/dm_crypt/initstate").exists()  # or else it is built in
     try:
-        files = [(BTF / name).read_bytes() for name in ("vmlinux", "dm_crypt")[: 1 + module]]
-        at = btf.layouts(STRUCTURES.split(), *files)
+        own_types = (BTF / "dm_crypt").read_bytes() if module else None
+        at = btf.layouts(STRUCTURES.split(), (BTF / "vmlinux").read_bytes(), own_types)
         config = f"+{at['dm_target']['private']}(%di)"
         disk = f"+{at['crypt_config']['dev']}({config})"
         fetches = {"mode": f"+{at['dm_dev']['mode']}({disk}):u32"}

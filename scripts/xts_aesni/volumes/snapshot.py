@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from ..kernel import loop
+from ..kernel import blocks, loop
 
 
 class Snapshot(NamedTuple):
@@ -29,4 +29,4 @@ def create(size: int) -> Iterator[Snapshot]:
         stack.callback(os.close, memory)
         os.ftruncate(memory, size)
         number = os.fstat(stack.enter_context(loop.attached(memory, read_only=True))).st_rdev
-        yield Snapshot(f"{os.major(number)}:{os.minor(number)}", memory, size)
+        yield Snapshot(blocks.major_minor(number), memory, size)

@@ -9,8 +9,8 @@ from contextlib import suppress
 import pytest
 
 from support.command import exit_code
-from support.guest import priorities, wait_until
-from support.lab import Disk, die, fill, is_suspending, leftovers, read, spawn, state, stock, users
+from support.guest import devices, priorities, wait_until
+from support.lab import Disk, die, fill, is_suspending, read, spawn, state, stock, users
 from xts_aesni import volumes
 from xts_aesni.kernel import drivers, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
@@ -125,10 +125,10 @@ def test_a_swap_that_the_kernel_refuses_half_way_is_resumed(lab, command, monkey
 
 def test_a_killed_verify_leaves_no_device(lab):
     lab.plain("data", driver=stock())
-    before = leftovers()
+    before = devices()
 
     def prepare():
         crosscheck.Crosscheck.check = lambda *_: die()
 
     assert exit_code(spawn("verify data", prepare)) == -signal.SIGKILL
-    wait_until(lambda: leftovers() == before and users() == 0)
+    wait_until(lambda: devices() == before and users() == 0)

@@ -9,7 +9,7 @@ import pytest
 from support.command import Child
 from support.guest import sh, wait_until
 from support.lab import Disk, done, fill, is_suspending, read, state, stock, table, users
-from xts_aesni.kernel import mapper, suspenders
+from xts_aesni.kernel import mapper, suspending
 from xts_aesni.volumes import crosscheck, health, move
 
 pytestmark = pytest.mark.full
@@ -69,7 +69,7 @@ def test_a_program_out_of_sight_that_finishes_while_we_wait(lab, disk, line, wor
     other = start_waiting(lab, f"dmsetup {line} data")
 
     def in_a_container():
-        suspenders.find = lambda _: None
+        suspending.find = lambda _: None
 
     switch = Child("switch", "data", "--to", "stock", "--timeout", "5", prepare=in_a_container)
     assert "slow to answer" in switch.stderr.readline()

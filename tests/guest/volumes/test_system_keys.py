@@ -17,7 +17,6 @@ from xts_aesni import memory
 from xts_aesni.luks import header
 from xts_aesni.luks.unlock import Unlocker
 
-LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
 KEYS = Path("/etc/cryptsetup-keys.d")
 # Linux 5.10 runs with cryptsetup 2.3.
 NEW_CRYPTSETUP = pytest.mark.kernels("6.12", only=True)

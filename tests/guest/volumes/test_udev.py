@@ -26,6 +26,7 @@ def test_links_stay_with_the_volume(lab, command, monkeypatch):
     monkeypatch.delenv("DM_DISABLE_UDEV")
     monkeypatch.setenv("SYSTEMD_IGNORE_CHROOT", "1")
     daemon = subprocess.Popen(["/usr/lib/systemd/systemd-udevd", "--resolve-names=never"])
+    lab.callback(sh, "rm -rf /run/udev /dev/disk")  # or later tests would wait for udev
     lab.callback(daemon.wait)
     lab.callback(daemon.terminate)
     wait_until(Path("/run/udev/control").exists)

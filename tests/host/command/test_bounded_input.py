@@ -5,18 +5,19 @@ import json
 import subprocess
 import sys
 from encodings.aliases import aliases
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support import LAUNCHER
 from support.command import command
 from support.samples import WRAPPING_KEY, acvp, acvp2, b64, backup, wrapped_backup, write, xtsvs
 from xts_aesni.errors import Error
 from xts_aesni.verbs import validate
 
-LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
+pytestmark = pytest.mark.new_tools  # an older rich is slow on huge inputs
+
 FULL = 31 << 20  # just under the limit for a vector file
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 

@@ -5,10 +5,10 @@ import pytest
 
 from xts_aesni.errors import Error
 from xts_aesni.measure import bench, cryptsetup_benchmark, machine
-from xts_aesni.measure.comparison import Trial, print_rows, summarise
+from xts_aesni.measure.comparison import CipherCase, print_rows, summarise
 from xts_aesni.verbs import compare
 
-CASE = Trial("kernel", "scattered", 512, 4, 256, "decrypt")
+CASE = CipherCase("kernel", "scattered", 512, 4, 256, "decrypt")
 HEADING = """# Tests are approximate using memory only (no storage IO).
 # Algorithm |       Key |      Encryption |      Decryption
 """

@@ -6,7 +6,7 @@ import argparse
 import pytest
 
 from xts_aesni import system
-from xts_aesni.doctor import Check, Result, kernels, pinned, running, signature
+from xts_aesni.doctor import Check, Result, installation, pinned, running, signature
 from xts_aesni.kernel import drivers
 from xts_aesni.luks import crypttab
 from xts_aesni.verbs import doctor
@@ -64,7 +64,7 @@ def test_crypttab(files):
 def test_secure_boot(files, monkeypatch, keys, taint, result, words):
     lockdown = "none [integrity] confidentiality"
     files(signature, SECURE_BOOT="\x06\0\0\0\x01", LOCKDOWN=lockdown, KEYS=keys, TAINT=taint)
-    monkeypatch.setattr(kernels, "modinfo", lambda release, field: "DKMS key")
+    monkeypatch.setattr(installation, "modinfo", lambda release, field: "DKMS key")
     (finding,) = signature.check(["6.12"])
     assert finding.result == result and words in finding.detail
     assert ("Secure Boot" in finding.detail) == (result == "problem")
@@ -96,8 +96,8 @@ def test_a_boot_by_the_way_back_is_named(files, monkeypatch, tmp_path):
 
 
 def test_a_kernel_that_is_too_old_is_not_sent_for_headers():
-    assert "5.10 or later" in kernels._why_missing("5.4.0-200-generic")[0]
-    assert "headers" in kernels._why_missing("5.10.0-none")[0]
+    assert "5.10 or later" in installation._why_missing("5.4.0-200-generic")[0]
+    assert "headers" in installation._why_missing("5.10.0-none")[0]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support import LAUNCHER
 from support.command import command
 from support.samples import (
     CHEAP_KDF,
@@ -28,10 +29,8 @@ from support.samples import (
     write,
     xts_units,
 )
-from xts_aesni.keybackup import mapping, source
+from xts_aesni.keybackup import plain_volume, source
 from xts_aesni.luks import unlock
-
-LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +67,7 @@ def test_the_key_and_scope_are_the_volumes(here, version, key):
     assert (got["offset_sectors"], got["key_sha256"]) == (4096, hashlib.sha256(key).hexdigest())
 
 
+@pytest.mark.new_tools
 def test_openssl_decrypts_the_volume_from_a_wrapped_export(here):
     """cryptsetup picks the key and encrypts.  None of our code reads the backup."""
     data = random.Random(1).randbytes(1 << 20)
@@ -141,6 +141,7 @@ def test_the_command_given_instead_backs_up_the_header(here, monkeypatch, option
     refused(export(image, *options), f"`sudo {advice}`")
 
 
+@pytest.mark.new_tools
 def test_an_unfinished_reencryption(here):
     image, secret = luks(here)
     start = ("reencrypt", "--init-only", "--force-offline-reencrypt", "--disable-locks")
@@ -235,7 +236,7 @@ def mapped(monkeypatch):
     """What `key open` would have mapped."""
     calls = []
     monkeypatch.setattr(os, "geteuid", lambda: 0)
-    monkeypatch.setattr(mapping, "activate", lambda *args: calls.append(args))
+    monkeypatch.setattr(plain_volume, "activate", lambda *args: calls.append(args))
     return calls
 
 
@@ -300,6 +301,7 @@ def test_another_volume_opens_only_for_reading(here, mapped, version):
         assert outcome.code == 0 and "is LUKS volume" not in outcome.err
 
 
+@pytest.mark.new_tools
 def test_a_damaged_header_is_not_repaired(here, mapped):
     image, _ = luks(here)
     damaged = bytes(4096) + image.read_bytes()[4096:]  # LUKS2's second copy survives

@@ -3,12 +3,17 @@
 
 import hashlib
 import re
+import resource
 
 import pytest
 
-from support.command import command
+from support.command import command, forked
 from support.samples import KEY, WRAPPING_KEY, b64, backup, shared, wrapped_backup, write
+from xts_aesni import libc, memory
 from xts_aesni.keybackup import document
+from xts_aesni.verbs import key as key_verb
+
+PR_GET_DUMPABLE = 3
 
 
 @pytest.fixture
@@ -170,3 +175,17 @@ def test_the_limit_is_1_mib(show):
     assert show(backup().encode().ljust(1 << 20)).code == 0
     show(backup().encode().ljust((1 << 20) + 1)).refused("larger than 1 MiB")
     command("key", "show", "/dev/zero").refused("larger than 1 MiB")
+
+
+def test_a_verb_that_holds_a_key_can_leave_no_core_dump(monkeypatch):
+    def look(_args):
+        core_limit = resource.getrlimit(resource.RLIMIT_CORE)[0]
+        print(libc.syscall(libc.Call.PRCTL, PR_GET_DUMPABLE), core_limit, flush=True)
+        return 0
+
+    def allow_dumps():
+        libc.syscall(libc.Call.PRCTL, memory.PR_SET_DUMPABLE, 1)
+        resource.setrlimit(resource.RLIMIT_CORE, [resource.getrlimit(resource.RLIMIT_CORE)[1]] * 2)
+
+    monkeypatch.setattr(key_verb, "run", look)
+    assert forked("key", "show", "file", prepare=allow_dumps).out == "0 0\n"

@@ -25,7 +25,7 @@ from support.samples import (
     xts_units,
 )
 from xts_aesni import files
-from xts_aesni.keybackup import mapping, overwrite
+from xts_aesni.keybackup import overwrite, plain_volume
 
 IMAGE = Path("luks.img")
 
@@ -87,6 +87,7 @@ def key_in(header=IMAGE, passphrase="new"):
     ],
     ids=lambda value: len(value) if isinstance(value, bytes) else value,
 )
+@pytest.mark.new_tools
 def test_the_header_comes_back_and_the_data_stays(version, key, offset):
     uuid = volume(f"--type=luks{version}", offset=offset, key=key)
     before = IMAGE.read_bytes()
@@ -203,6 +204,7 @@ def test_a_newer_key_is_kept_unless_told_twice():
     assert key_in() == KEY
 
 
+@pytest.mark.new_tools
 def test_an_unfinished_reencryption_is_always_refused():
     volume(lose=False)
     start = ("reencrypt", "--init-only", "--force-offline-reencrypt", "--disable-locks")
@@ -296,7 +298,7 @@ def test_the_passphrase_is_typed_twice():
 def opening(monkeypatch):
     """`key open`, where a file named `mapped` stands for the mapping."""
     monkeypatch.setattr(os, "geteuid", lambda: 0)
-    monkeypatch.setattr(mapping, "activate", lambda *_: Path("mapped").touch())
+    monkeypatch.setattr(plain_volume, "activate", lambda *_: Path("mapped").touch())
     return ("key", "open", "b.xml", IMAGE, "name")
 
 

@@ -56,10 +56,10 @@ def test_each_layer_imports_only_from_below():
 
 
 @pytest.mark.parametrize("verb", sorted(name for name in MODULES if name.startswith("verbs.")))
-def test_a_verb_that_can_reach_a_key_says_whether_it_holds_one(verb):
+def test_a_verb_that_can_reach_a_key_says_that_it_holds_one(verb):
     reached, found = set(), {verb}
     while found:
         reached |= found
         found = set().union(*map(imports, found)) - reached
     can = any(name.startswith(("luks.", "volumes.", "keybackup.")) for name in reached)
-    assert hasattr(importlib.import_module(f"xts_aesni.{verb}"), "HOLDS_KEYS") or not can
+    assert getattr(importlib.import_module(f"xts_aesni.{verb}"), "HOLDS_KEYS", False) or not can

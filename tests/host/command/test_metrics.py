@@ -37,6 +37,7 @@ def complaints(lines):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.new_tools
 def test_any_name_makes_valid_metrics():
     lines = list(metrics.lines(report()))
     assert complaints(lines) == (0, b"")
@@ -46,6 +47,7 @@ def test_any_name_makes_valid_metrics():
     assert f"xts_aesni_lookahead_found_total {2**63}" in lines
 
 
+@pytest.mark.new_tools
 def test_what_is_unknown_is_left_out():
     unloaded = {**dict.fromkeys(report()), "loaded": False, "paths": [], "volumes": []}
     lines = list(metrics.lines(unloaded))

@@ -9,15 +9,14 @@ import sys
 from contextlib import ExitStack
 from html.parser import HTMLParser
 from pathlib import Path
-from subprocess import CompletedProcess
 from xml.etree import ElementTree
 
 import pytest
 
 import xts_aesni.report
-from xts_aesni import cli, signals, system
+from xts_aesni import cli, signals
 from xts_aesni.errors import Error
-from xts_aesni.kernel import drivers
+from xts_aesni.kernel import blocks, drivers
 from xts_aesni.measure import bench, fio, machine
 from xts_aesni.report import advice, ciphers, disks, model, saved, storage, summary
 
@@ -46,7 +45,7 @@ def disk_rows(gain=lambda cell: 1, noise=0.01, rounds=10, seed=0):
         disks.row(
             cell,
             [
-                fio.Run(500 * gain(cell) * generator.lognormvariate(0, noise), 8, 20, 90, 16.384)
+                fio.FioRun(500 * gain(cell) * generator.lognormvariate(0, noise), 8, 20, 90, 16.384)
                 for _ in range(rounds)
             ],
             None if cell[0] == "none" else 1,
@@ -284,20 +283,21 @@ def test_a_folder_that_is_no_plain_drive_gets_a_caution(chartless, show, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "fstype, source, layers, expected",
+    "fstype, layers, expected",
     [
-        ("tmpfs", "tmpfs", None, (True, False)),
-        ("nfs4", "server:/crypt", None, (False, False)),
-        ("ext4", "/dev/zram0", "disk zram0\n", (True, False)),
-        ("ext4", "/dev/sda1", "part sda1\ndisk sda\n", (False, False)),
-        ("btrfs", "/dev/mapper/vg-a", "lvm dm-1\ncrypt dm-0\ndisk sda\n", (False, True)),
+        ("tmpfs", {}, (True, False)),
+        ("nfs4", {}, (False, False)),
+        ("ext4", {"zram0": ""}, (True, False)),
+        ("ext4", {"sda1": "", "sda": ""}, (False, False)),
+        ("ext4", {"dm-1": "LVM-a", "dm-0": "CRYPT-LUKS2-b", "sda": ""}, (False, True)),
     ],
 )
-def test_what_lies_under_a_folder(monkeypatch, fstype, source, layers, expected):
-    mounts = json.dumps({"filesystems": [{"fstype": fstype, "source": source}]})
-    says = {"findmnt": mounts, "lsblk": layers}
-    monkeypatch.setattr(system, "run", lambda name, *_, **__: CompletedProcess([], 0, says[name]))
-    assert storage.under(Path("/srv")) == expected
+def test_what_lies_under_a_folder(monkeypatch, fstype, layers, expected):
+    mounts = [blocks.Mount("/", "ecryptfs", "0:1", ""), blocks.Mount("/srv", fstype, "8:1", "")]
+    monkeypatch.setattr(blocks, "mounts", lambda: mounts)
+    monkeypatch.setattr(blocks.Mount, "layers", lambda _: list(map(blocks.Block, layers)))
+    monkeypatch.setattr(blocks.Block, "attribute", lambda block, _: layers[block.name])
+    assert storage.under(Path("/srv/scratch")) == expected
 
 
 def test_camellia_is_skipped_with_the_real_reason(report, monkeypatch):

@@ -12,14 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from support import TOP
 from support.samples import shared
 from xts_aesni.errors import Error
 from xts_aesni.report import page, saved, summary
 
-TOP = Path(__file__).parents[3]
-# Written by commit 354d949, in User-Mode Linux, with two setups' speeds made up so that it advises
-# both `cryptsetup reencrypt` and `cryptsetup refresh`.  Never write it again.
-RELEASED = gzip.decompress(Path(__file__).with_name("report-354d949.json.gz").read_bytes())
+# It advises both `cryptsetup reencrypt` and `cryptsetup refresh`.
+RELEASED = gzip.decompress((TOP / "tests/released/354d949/report.json.gz").read_bytes())
 
 ODD_VALUES = [
     *(None, True, 0, 1, -1, 2.5, 1e-9, 1e-320, 1e15, 1e308, 10**400, float("nan"), float("inf")),

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
+from support import LAUNCHER
 from support.command import command
 from support.samples import CHEAP_KDF, KEY, cryptsetup, luks, write
 from xts_aesni import memory
 from xts_aesni.luks import attempt, crypttab, header, library
 
-LAUNCHER = Path(__file__).parents[3] / "scripts/xts-aesni"
 SECRET = "open sesame"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 MIB = 1 << 20

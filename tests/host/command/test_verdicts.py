@@ -53,7 +53,7 @@ def conclude(gain, noise=0.01, busy=False, emulated=False):
     chance = random.Random(0)
 
     def run(speed):
-        return null_disk.Run(speed * chance.lognormvariate(0, noise), 1, 1, 1, 256)
+        return null_disk.NullRun(speed * chance.lognormvariate(0, noise), 1, 1, 1, 256)
 
     runs = {
         cell: [[run(1000), run(1000 * gain(cell))] for _ in range(12)]

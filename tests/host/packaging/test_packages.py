@@ -5,15 +5,14 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from support import TOP
 from xts_aesni import cli
 
 pytestmark = pytest.mark.slow
 
-TOP = Path(__file__).parents[3]
 
 
 def run(*command, **options):

@@ -3,11 +3,11 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-TOP = Path(__file__).parents[3]
+from support import TOP
+
 CLANG = "CC_IS_CLANG=y CLANG_VERSION=990107"
 
 

@@ -70,8 +70,6 @@ def test_pytest(output, expected):
 
 def test_exit_status():
     assert count("tap", KTAP, 2) == Counts(2, 1, 1)
-    assert count("exit", "", 0) == Counts(1, 0, 0)
-    assert count("exit", "", -9) == Counts(0, 1, 0)
 
 
 def test_only_a_declared_skip_stays_a_skip():

@@ -9,7 +9,7 @@ import pytest
 from rig import guest_tests, suites
 from rig.common import TOP, RigError
 
-SUITE = '[[suite]]\nname = "a"\ntier = "test"\ncommand = "true"\nformat = "exit"\nseconds = 1\n'
+SUITE = '[[suite]]\nname = "a"\ntier = "test"\ncommand = "true"\nformat = "tap"\nseconds = 1\n'
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ OLDEST = (5, 10)
 INSTALL = "install the package xts-aesni-dkms, or run `sudo make install` in a clone"
 
 
-def installed() -> list[str]:
+def releases() -> list[str]:
     """The kernels' releases.  A removed kernel can leave its folder, but not its modules."""
     return sorted(path.parent.name for path in MODULES.glob("*/kernel"))
 
@@ -32,20 +32,20 @@ def modinfo(release: str, field: str) -> str | None:
     return result.stdout.strip() if result.returncode == 0 else None
 
 
-def check(releases: list[str]) -> Iterator[Check]:
+def check(kernels: list[str]) -> Iterator[Check]:
     if not SETUP.exists():
         yield Check("dkms", None, Result.PROBLEM, "the driver is not installed", INSTALL)
         return
     try:
         status = system.run("dkms", "status", "-m", "xts-aesni").stdout
     except Error as error:
-        yield Check("dkms", None, Result.PROBLEM, str(error), f"mend DKMS, then {INSTALL}")
+        yield Check("dkms", None, Result.PROBLEM, str(error), f"repair DKMS, then {INSTALL}")
         return
-    if not releases:
+    if not kernels:
         detail = f"{MODULES} holds no kernel"
         yield Check("dkms", None, Result.UNKNOWN, detail, "run this outside any container")
 
-    for release in releases:
+    for release in kernels:
         module = modinfo(release, "filename")
         if not module or not re.search(rf", {re.escape(release)}, \S+: installed", status):
             yield Check("dkms", release, Result.PROBLEM, *_why_missing(release))
@@ -73,7 +73,7 @@ def _why_missing(release: str) -> tuple[str, str]:
     if log.exists():
         return (
             "the build failed, so this kernel boots without this version of the driver",
-            f"mend the cause given in {log}, then run: sudo {SETUP} kernel {release}",
+            f"fix the cause given in {log}, then run: sudo {SETUP} kernel {release}",
         )
     return "the module is not installed", f"sudo {SETUP} add xts-aesni"
 

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from .. import output
@@ -14,7 +13,8 @@ from ..kernel.blocks import Block
 
 def is_inside(file: Path, device: Path) -> bool:
     """`device` is the volume's device or image.  The file need not exist yet."""
-    beneath = _beneath(file.parent.resolve())
+    mount = blocks.mount_of(file.parent)
+    beneath = mount.layers() if mount else []
     if device.is_block_device():
         return Block.numbered(device.stat().st_rdev) in beneath
     return os.path.realpath(device) in (block.attribute("loop/backing_file") for block in beneath)
@@ -23,12 +23,3 @@ def is_inside(file: Path, device: Path) -> bool:
 def note_if_inside(file: Path, device: Path) -> None:
     if is_inside(file, device):
         output.note(f"{file} is inside this very volume, and would be lost with it: move it off")
-
-
-def _beneath(folder: Path) -> list[Block]:
-    with suppress(OSError):  # a chroot may lack /proc, or the nodes of a btrfs
-        mounts = {Path(mount.point): mount for mount in blocks.mounts()}
-        for point in (folder, *folder.parents):
-            if point in mounts:
-                return [lower for top in mounts[point].blocks() for lower in top.all_beneath()]
-    return []

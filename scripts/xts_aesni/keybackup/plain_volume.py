@@ -10,8 +10,9 @@ from pathlib import Path
 
 from ..errors import Error
 from ..kernel import loop, mappings
+from ..kernel.mapper import SECTOR
 from .document import Scope
-from .source import CIPHER, SECTOR, size_of
+from .source import CIPHER, size_of
 
 UNIT_BITS = (4096, 8192, 16384, 32768)  # dm-crypt's sector sizes
 
