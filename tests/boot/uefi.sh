@@ -6,11 +6,6 @@
 
 OWNER=2f0c7a52-1d0e-4c6b-8f3a-5b1e9d7c4a60 # any GUID will do
 
-# In the toolbox, $work/files is the current folder.
-firmware_tool() {
-	"$top/scripts/toolbox" boot,uefi env -C "/cache/roots/${work##*/}/files" "$@"
-}
-
 # unpack PACKAGE FILE DESTINATION: one file of a package that waits in apt's cache.
 unpack() {
 	dpkg-deb --fsys-tarfile "$base/var/cache/apt/archives/$1"_*.deb | tar -xO ".$2" >"$3"
@@ -20,7 +15,7 @@ fresh_uefi() {
 	fresh trixie
 	esp=$root/boot/efi
 	rm -f "$work"/files/{disk,tpm2-*}
-	step firmware_tool cp /usr/share/OVMF/OVMF_VARS_4M.ms.fd variables
+	step among_files boot,uefi cp /usr/share/OVMF/OVMF_VARS_4M.ms.fd variables
 	# kernel-install writes paths from the mount point.
 	mount --mkdir -t tmpfs esp "$esp"
 	mkdir -p "$esp/EFI/BOOT"
@@ -36,7 +31,7 @@ fresh_uefi() {
 # enrol CERTIFICATE: what MokManager does once mokutil has asked it to.
 enrol() {
 	step inside openssl x509 -in "$1" -out /mnt/certificate
-	step firmware_tool virt-fw-vars --inplace variables --add-mok $OWNER certificate
+	step among_files boot,uefi virt-fw-vars --inplace variables --add-mok $OWNER certificate
 }
 
 # use_grub RELEASE ARGUMENTS [SUFFIX]: have Debian's signed GRUB start that kernel, as it is now.
@@ -51,7 +46,7 @@ use_grub() {
 
 # The root is to be unlocked by the TPM, once a guest has bound it.
 use_tpm() {
-	step firmware_tool swtpm_setup --tpm2 --tpmstate . --pcr-banks sha256 --config /dev/null
+	step among_files boot,uefi swtpm_setup --tpm2 --tpmstate . --pcr-banks sha256 --config /dev/null
 	echo 'add_dracutmodules+=" systemd-cryptsetup tpm2-tss "' >"$root/etc/dracut.conf.d/tpm.conf"
 	use_dracut
 	make_disk

@@ -17,7 +17,7 @@ scenario() {
 	put_key_in_initramfs
 	use_ukify
 	rm "$root"/sys/firmware/efi/efivars/MokListRT-*
-	step firmware_tool virt-fw-vars --inplace variables --add-db "$OWNER" certificate
+	step among_files boot,uefi virt-fw-vars --inplace variables --add-db "$OWNER" certificate
 	step inside sbsign --key /etc/kernel/owner.key --cert /etc/kernel/owner.pem \
 		--output /boot/efi/EFI/BOOT/BOOTX64.EFI /usr/lib/systemd/boot/efi/systemd-bootx64.efi
 
