@@ -81,6 +81,20 @@ def test_pinned_header_blocks_removal_and_the_remedy_frees_it(lab):
     assert sh("head -c 6 /dev/mapper/free") == "intact"
 
 
+def test_the_remedy_frees_a_detached_header_that_crypttab_does_not_name(lab):
+    lab.callback(sh, "dmsetup remove_all")
+    header, data = lab.loop("header", 4), lab.loop("data", 1)
+    options = f"--luks2-keyslots-size 2M --cipher {PINNED} --key-size 512 --header {header}"
+    sh(f"cryptsetup luksFormat {UNLOCK} {options} {data}")
+    unlock = f"cryptsetup open --key-file key --header {header} {data} data"
+    sh(f"{unlock} && echo intact >/dev/mapper/data && cryptsetup close data")
+
+    remedy = only(pinned.check(), "pinned").remedy.partition("sudo ")[2]
+    sh(f"{remedy.replace('DEVICE', data)} {UNLOCK}")
+    assert only(pinned.check(), "pinned").result == "ok"
+    assert sh(f"{unlock} && head -c 6 /dev/mapper/data") == "intact"
+
+
 def test_a_damaged_header_is_read_and_not_repaired(lab):
     device = Path(lab.loop("damaged", 4))
     sh(f"cryptsetup luksFormat {UNLOCK} --offset 6144 {device}")

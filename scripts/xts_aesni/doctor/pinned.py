@@ -10,6 +10,7 @@ from ..errors import Error, explain
 from ..kernel.segment import names_driver
 from ..luks import crypttab
 from ..luks import header as luks_header
+from ..luks.locate import identity
 from . import Check, Result
 
 PORTABLE = "aes-xts-plain64"
@@ -37,12 +38,11 @@ def _options(wanted: str) -> Iterator[tuple[str, str]]:
             yield entry.name, value
 
 
-def _ciphers(path: Path) -> list[str]:
+def _ciphers(header: luks_header.Header) -> list[str]:
     """The data's, and the key slots'."""
-    with luks_header.load(path) as header:
-        areas = [slot["area"] for slot in header.metadata.get("keyslots", {}).values()]
-        parts = [*header.metadata.get("segments", {}).values(), *areas]
-        return [part["encryption"] for part in parts if "encryption" in part] or [header.cipher]
+    areas = [slot["area"] for slot in header.metadata.get("keyslots", {}).values()]
+    parts = [*header.metadata.get("segments", {}).values(), *areas]
+    return [part["encryption"] for part in parts if "encryption" in part] or [header.cipher]
 
 
 def _crypttab() -> Iterator[Check]:
@@ -60,7 +60,8 @@ def _headers() -> Iterator[Check]:
     detached = [path for _, path in _options("header")]
     for header in dict.fromkeys(found.stdout.splitlines() + detached):
         try:
-            ciphers = _ciphers(Path(header))
+            with luks_header.load(Path(header)) as loaded:
+                ciphers, offset = _ciphers(loaded), loaded.offset
         except (Error, OSError) as error:
             cause = explain(error) if isinstance(error, OSError) else str(error)
             remedy = "make the header readable, and retry"
@@ -68,7 +69,9 @@ def _headers() -> Iterator[Check]:
             continue
         if cipher := next(filter(names_driver, ciphers), None):
             target = shlex.quote(header)
-            target = f"--header {target} DEVICE" if header in detached else target
+            # Given as the device, a detached header would lose its key.
+            if not offset or identity(Path(header)) in (identity(Path(path)) for path in detached):
+                target = f"--header {target} DEVICE"
             remedy = f"back it up, then run: sudo cryptsetup reencrypt --cipher {PORTABLE} {target}"
             yield _finding(header, "the LUKS header", cipher, remedy)
 

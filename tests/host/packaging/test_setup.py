@@ -85,7 +85,8 @@ def test_a_detached_header_that_names_the_driver_stops_the_removal(system):
     system.program("bin/cryptsetup", '[ "$3" = /var/header ] && cat /var/dump')
     system.run("setup release")
     system.write("var/dump", "\tcipher: capi:xts_aesni_avx-plain64\n")
-    assert "without it: /var/header" in system.run("setup release", status=1)
+    output = system.run("setup release", status=1)
+    assert "without it: /var/header" in output and "only as --header" in output
 
 
 def test_late_headers_bring_the_advice_to_enrol(system):
