@@ -144,8 +144,9 @@ def test_other_packages_hold_what_debians_do(debs, others, tmp_path, kind, name)
     (tmp_path / kind).mkdir()
     run("bsdtar", "-xpf", *others.glob(f"{kind}/xts-aesni-{name}-*"), "-C", tmp_path / kind)
     own = re.compile(r"\.|usr/share/(libalpm|licenses)/")
+    held = re.compile(r"usr/share/[^/]*-held/")  # until Arch's scriptlet copies them out
     theirs = {
-        path.replace("zsh/site-functions", "zsh/vendor-completions").removesuffix(".in"): file
+        held.sub("", path).replace("zsh/site-functions", "zsh/vendor-completions"): file
         for path, file in contents(tmp_path / kind).items()
         if not own.match(path)
     }
