@@ -3,20 +3,37 @@
 #
 # Whether Secure Boot will let the driver load, and what to do if not.
 
-# The certificate of the key with which DKMS signs.
-certificate() (
+ubuntu_certificate=/var/lib/shim-signed/mok/MOK.der
+
+# dkms_setting NAME: fail if it is not set.
+dkms_setting() (
 	set +u
-	# Debian 11's, Ubuntu's, and that of DKMS 3.
-	mok_certificate=/var/lib/dkms/mok.pub
-	for file in /root/mok.der /var/lib/shim-signed/mok/MOK.der /var/lib/dkms/mok.pub; do
-		[ ! -e $file ] || mok_certificate=$file
-	done
 	for file in /etc/dkms/framework.conf{,.d/*.conf}; do
 		# shellcheck source=/dev/null
 		[ ! -e "$file" ] || . "$file" >/dev/null
 	done
-	echo "$mok_certificate"
+	[ "${!1}" ] && echo "${!1}"
 )
+
+# Before version 3, DKMS signs only on Ubuntu, or through a script such as Debian 11's.
+dkms_needs_a_script() {
+	[[ $(dkms --version) = dkms?2.* && ! -e $ubuntu_certificate ]]
+}
+
+# The certificate of the key with which DKMS signs.
+certificate() {
+	if dkms_needs_a_script; then
+		echo /root/mok.der
+	elif [[ -e $ubuntu_certificate && ! -e /var/lib/dkms/mok.pub ]]; then
+		dkms_setting mok_certificate || echo $ubuntu_certificate
+	else
+		dkms_setting mok_certificate || echo /var/lib/dkms/mok.pub
+	fi
+}
+
+booted_without_shim() {
+	secure_boot_is_on && ! has_efi_variable MokListRT && ! has_efi_variable SbatLevelRT
+}
 
 # Some kernels, such as Arch's, take any module though Secure Boot is on.
 kernel_takes_any_module() {
@@ -24,9 +41,18 @@ kernel_takes_any_module() {
 		! grep -qsx Y /sys/module/module/parameters/sig_enforce
 }
 
+key_is_trusted() {
+	[ -d /sys/module/xts_aesni ] ||
+		{ booted_without_shim && dkms_setting mok_certificate >/dev/null; } ||
+		mokutil --test-key "$(certificate)" 2>&1 | grep -qE 'already (enrolled|in db|in the built-in)'
+}
+
+dkms_signs_nothing() {
+	dkms_needs_a_script && ! dkms_setting sign_tool >/dev/null
+}
+
 advise_enrolling() {
-	if secure_boot_is_on && ! kernel_takes_any_module && [ ! -d /sys/module/xts_aesni ] &&
-		! mokutil --test-key "$(certificate)" 2>&1 | grep -qE 'already (enrolled|in db|in the built-in)'; then
+	if secure_boot_is_on && ! kernel_takes_any_module && { dkms_signs_nothing || ! key_is_trusted; }; then
 		say "Secure Boot is on, so the driver loads only once its key is enrolled: $(enrol)"
 	fi
 }
@@ -34,12 +60,15 @@ advise_enrolling() {
 enrol() {
 	local again="run \`sudo $lib/setup add xts-aesni\`" bindings
 
-	if [[ $(dkms --version) = dkms?2.* && ! -e $(certificate) ]]; then
-		echo "this DKMS signs nothing by itself: set sign_tool in /etc/dkms/framework.conf, and $again"
+	if dkms_signs_nothing; then
+		echo -n "this DKMS signs nothing by itself, so "
+		[ -e /root/mok.priv ] || echo -n "run \`sudo openssl req -x509 -newkey rsa:2048 -nodes" \
+			"-days 36500 -subj /CN=DKMS -keyout /root/mok.priv -outform DER -out /root/mok.der\`, then "
+		echo "add sign_tool=/etc/dkms/sign_helper.sh to /etc/dkms/framework.conf, and $again"
 		return
 	fi
-	if secure_boot_is_on && ! has_efi_variable MokListRT && ! has_efi_variable SbatLevelRT; then
-		echo "this machine boots without shim, so sign with a key that its firmware trusts: set" \
+	if booted_without_shim; then
+		echo "this machine boots without shim, so sign with a key that its kernel trusts: set" \
 			"mok_signing_key and mok_certificate (DER) in /etc/dkms/framework.conf, and $again"
 		return
 	fi

@@ -11,6 +11,15 @@ unpack() {
 	dpkg-deb --fsys-tarfile "$base/var/cache/apt/archives/$1"_*.deb | tar -xO ".$2" >"$3"
 }
 
+# What the packages' scripts would see on that machine.
+pretend_secure_boot() {
+	local variables=$root/sys/firmware/efi/efivars
+
+	mkdir -p "$variables"
+	printf '\6\0\0\0\1' >"$variables/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+	touch "$variables/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23"
+}
+
 fresh_uefi() {
 	fresh trixie
 	esp=$root/boot/efi
@@ -21,10 +30,8 @@ fresh_uefi() {
 	mkdir -p "$esp/EFI/BOOT"
 	step unpack shim-signed /usr/lib/shim/shimx64.efi.signed "$esp/EFI/BOOT/BOOTX64.EFI"
 
-	# What the packages' scripts would see on that machine.
-	mkdir -p "$root/sys/firmware/efi/efivars" "$root/dev/disk/by-uuid"
-	printf '\6\0\0\0\1' >"$root/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
-	touch "$root/sys/firmware/efi/efivars/MokListRT-605dab50-e046-4300-abb6-3dd810dd8b23"
+	pretend_secure_boot
+	mkdir -p "$root/dev/disk/by-uuid"
 	ln -s /mnt/disk "$root/dev/disk/by-uuid/$uuid"
 }
 

@@ -37,7 +37,8 @@ def check(releases: list[str]) -> Iterator[Check]:
         if signer is None:
             continue  # the dkms check has said so
         if not signer:
-            remedy = f"with openssl installed, run: sudo {installation.SETUP} add xts-aesni"
+            again = f"sudo {installation.SETUP} add xts-aesni"
+            remedy = f"with openssl installed, run `{again}`, and do what it says"
             verdict = Result.PROBLEM, f"{demand}, and the module has none", remedy
         elif f" {signer}: " not in read(KEYS):
             verdict = Result.PROBLEM, f"{demand}, and the key '{signer}' is not enrolled", _enrol()

@@ -11,6 +11,17 @@ root_switches_unconfirmed() {
 	root_is_on_ours
 }
 
+follow_advice_to_sign() {
+	local advice
+
+	advice=$(inside /usr/lib/xts-aesni/setup enrol) &&
+		inside sh -c "$(grep -o 'openssl [^`]*' <<<"$advice")" &&
+		grep -o 'sign_tool=[^ ]*' <<<"$advice" >>"$root/etc/dkms/framework.conf" &&
+		logged inside /usr/lib/xts-aesni/setup add xts-aesni &&
+		[ "$(inside modinfo -k "$linux" -F signer xts_aesni)" = DKMS ] &&
+		[ "$(stat -c %a "$root/root/mok.priv")" = 600 ]
+}
+
 scenario() {
 	fresh bullseye
 	install_packages
@@ -25,4 +36,8 @@ scenario() {
 
 	install_from_git
 	check "its initramfs has the driver" initramfs_count "$linux" xts_aesni.ko 1
+
+	pretend_secure_boot
+	check "the advice for Secure Boot gets the module signed" follow_advice_to_sign
+	check "it then asks to enrol that key" says 'mokutil --import /root/mok.der'
 }

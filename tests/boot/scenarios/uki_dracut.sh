@@ -43,7 +43,7 @@ scenario() {
 	cp "${uki[0]}" "$esp/without-xts_aesni.efi"
 	cp "$work/files/variables" "$work/variables"
 	step inside cp /etc/kernel/owner.pem /mnt
-	step firmware_tool virt-fw-vars --input /usr/share/OVMF/OVMF_VARS_4M.ms.fd --output variables \
+	step among_files boot,uefi virt-fw-vars --input /usr/share/OVMF/OVMF_VARS_4M.ms.fd --output variables \
 		--add-db "$OWNER" owner.pem --append-boot-filepath '\without-xts_aesni.efi'
 	boot_uefi "with no menu" driver_stays_out
 	rm "$esp/without-xts_aesni.efi"

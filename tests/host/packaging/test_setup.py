@@ -68,7 +68,7 @@ def test_under_secure_boot_it_asks_to_enrol_dkms_own_key(system):
     "path, text, advice",
     [
         ("var/dkms.version", "dkms-3.2.2", "without shim"),
-        ("var/dkms.version", "dkms:2.8.4", "set sign_tool"),
+        ("var/dkms.version", "dkms:2.8.4", "add sign_tool"),
         ("sys/kernel/security/lockdown", "[none] integrity", None),
     ],
 )
@@ -100,3 +100,9 @@ def test_a_boot_loaders_hook_cannot_bring_the_driver_back_during_its_removal(sys
     system.run("setup add xts-aesni")
     system.program("etc/initramfs/post-update.d/install", 'echo hooked; setup build "$1"')
     assert "hooked" in system.run("setup uninstall") and builds(system) == [RELEASE]
+
+
+def test_without_shim_the_advice_stops_once_it_is_followed(system):
+    system.turn_secure_boot_on()
+    system.write("etc/dkms/framework.conf", "mok_certificate=/etc/my.der\n")
+    assert "enrol" not in system.run("setup add xts-aesni")
