@@ -62,7 +62,7 @@ files-dkms:
 	$(call fill,dkms.conf,$(driver)/dkms.conf,644,xts-aesni)
 	$(call fill,setup,$(lib)/setup,755)
 	install -Dm755 -t $(lib) rebuild-initramfs tpm-bindings way-back
-	install -Dm644 -t $(lib) headers.sh images.sh make-image.sh signing.sh
+	install -Dm644 -t $(lib) check-image.sh headers.sh images.sh make-image.sh signing.sh
 	install -Dm644 modprobe.conf $(modprobe)
 	install -Dm755 kernel-hook $(image_hook)
 	install -Dm755 kernel-hook $(headers_hook)

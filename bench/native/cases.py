@@ -67,6 +67,16 @@ def all_cases() -> list[Job]:
     return cases
 
 
+def launch(main: Callable[[], None]) -> None:
+    try:
+        main()
+    except subprocess.CalledProcessError as error:
+        print(f"bench: {error.cmd[0]} failed with status {error.returncode}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
 def build() -> None:
     make = ["env", "-u", "MAKEFLAGS", "make", "-s", "-j2", "-f", "bench/native/Makefile"]
     subprocess.run(make, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)

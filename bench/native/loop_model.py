@@ -61,4 +61,4 @@ def main() -> None:
     print_table(["model", "path", "ours", "stock", "ratio"], rows, ["ours", "stock", "ratio"])
 
 
-main()
+cases.launch(main)

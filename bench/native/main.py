@@ -3,8 +3,6 @@
 
 import argparse
 import re
-import subprocess
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -49,10 +47,4 @@ def main() -> None:
         chart.draw(report, cpu_name(), Path(args.chart))
 
 
-try:
-    main()
-except subprocess.CalledProcessError as error:
-    print(f"run: {error.cmd[0]} failed with status {error.returncode}", file=sys.stderr)
-    sys.exit(2)
-except KeyboardInterrupt:
-    sys.exit(130)
+cases.launch(main)

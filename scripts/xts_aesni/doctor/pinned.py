@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import system, volumes
 from ..errors import Error, explain
-from ..kernel.segment import names_driver
+from ..kernel.crypt_table import names_driver
 from ..luks import crypttab
 from ..luks import header as luks_header
 from ..luks.locate import identity

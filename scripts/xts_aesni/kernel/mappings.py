@@ -14,7 +14,7 @@ from typing import NamedTuple
 from .. import signals
 from ..errors import Error
 from . import blocks, drivers, mapper
-from .segment import Segment
+from .crypt_table import Segment
 
 # cryptsetup's mark on a short-lived mapping, which LVM and udev know to pass over.
 TEMPORARY = "CRYPT-TEMP-"

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import Error, Exit
 from ..kernel import mapper
 from ..kernel.blocks import Block
-from ..kernel.segment import Segment
+from ..kernel.crypt_table import Segment
 from . import header, sources
 from .header import Header, NotLuks
 

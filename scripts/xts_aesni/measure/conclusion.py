@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from . import machine, stats
 from .disk_comparison import DiskRatio
-from .stats import Verdict
+from .verdict import WORTHWHILE, Verdict
 
 # What each part's verdict is about.  All are for cryptsetup's default key size.
 SUBJECTS = {
@@ -64,4 +64,4 @@ def draw(
 
 
 def _matters(row: DiskRatio) -> bool:
-    return row["ratio"] <= 1 - stats.WORTHWHILE
+    return row["ratio"] <= 1 - WORTHWHILE

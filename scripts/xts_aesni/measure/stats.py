@@ -1,43 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""From samples to speeds, intervals and one of three verdicts.  Every speed is in MB/s."""
+"""From samples to speeds, ratios and intervals.  Every speed is in MB/s."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from enum import Enum
 from functools import cache
 from statistics import fmean, geometric_mean, median, stdev
-from typing import NamedTuple
+
+from .verdict import FALSE_ALARM, Ratio
 
 MB = 10**6
 MIB_IN_MB = 2**20 / MB  # for cryptsetup's figures
 
-FALSE_ALARM = 0.05  # the chance that noise alone gives "faster" or "slower"
-WORTHWHILE = 0.03  # a smaller change is not worth acting on, however certain it is
 LARGEST_LOG = 20  # keeps the interval of one run, or of two wild ones, finite
 
 Speeds = tuple[Sequence[float], Sequence[float]]  # old and new, paired in time
-
-
-class Verdict(Enum):
-    FASTER = "faster"
-    SLOWER = "slower"
-    UNCLEAR = "too noisy to tell"
-
-
-class Ratio(NamedTuple):
-    """A new speed over an old one, and its confidence interval."""
-
-    value: float
-    low: float
-    high: float
-
-    @property
-    def verdict(self) -> Verdict:
-        if self.low > 1:
-            return Verdict.FASTER
-        return Verdict.SLOWER if self.high < 1 else Verdict.UNCLEAR
 
 
 def mb_s(size: float, ns: float) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from ..measure import stats
-from ..measure.stats import Verdict
+from ..measure.verdict import WORTHWHILE, Ratio, Verdict
 from .model import WORKLOADS, Advice, Change, DiskRow, Figures, Report
 
 
@@ -81,7 +81,7 @@ def advise(rows: Sequence[DiskRow]) -> list[Advice]:
         gains = [
             _change(*load, ratio)
             for load, ratio in found.items()
-            if ratio.verdict is Verdict.FASTER and ratio.value >= 1 + stats.WORTHWHILE
+            if ratio.verdict is Verdict.FASTER and ratio.value >= 1 + WORTHWHILE
         ]
         losses = [_change(*load, r) for load, r in found.items() if r.verdict is Verdict.SLOWER]
         if gains:
@@ -116,7 +116,7 @@ def verdicts(rows: Sequence[DiskRow]) -> dict[str, str]:
 def unadvised(rows: Sequence[DiskRow]) -> list[str]:
     """A line for each change that advise() leaves out."""
     endings = {
-        Verdict.FASTER: f", but by under {stats.WORTHWHILE:.0%}",
+        Verdict.FASTER: f", but by under {WORTHWHILE:.0%}",
         Verdict.SLOWER: "",
         Verdict.UNCLEAR: "; more or longer runs on an idle machine may tell",
     }
@@ -128,7 +128,7 @@ def unadvised(rows: Sequence[DiskRow]) -> list[str]:
     ]
 
 
-def _ratios(rows: Sequence[DiskRow], option: Option) -> dict[tuple[str, str], stats.Ratio]:
+def _ratios(rows: Sequence[DiskRow], option: Option) -> dict[tuple[str, str], Ratio]:
     """How throughput changes under each workload and direction, from runs paired by their round."""
     before, after = (
         {(r["workload"], r["direction"]): r["runs_mb_s"] for r in rows if r["setup"] == setup}
@@ -137,7 +137,7 @@ def _ratios(rows: Sequence[DiskRow], option: Option) -> dict[tuple[str, str], st
     return {load: stats.ratio(before[load], after[load], among=len(after)) for load in after}
 
 
-def _change(workload: str, direction: str, ratio: stats.Ratio) -> Change:
+def _change(workload: str, direction: str, ratio: Ratio) -> Change:
     percent, low, high = (round((each - 1) * 100, 1) for each in ratio)
     return Change(workload=workload, direction=direction, percent=percent, low=low, high=high)
 

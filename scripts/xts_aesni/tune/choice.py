@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..measure import stats
+from ..measure.verdict import WORTHWHILE
 from .setups import FLAGS, HIGH_PRIORITY, NO_QUEUE, Setup
 from .trial import Cell, Samples
 
@@ -73,11 +74,11 @@ class Judge:
         # A gain has to stand out among all the comparisons.  A loss is believed more readily.
         alone, among_all = stats.ratio(old, new), stats.ratio(old, new, 2 * len(self._samples))
         finding = None
-        if among_all.low > 1 and alone.value >= 1 + stats.WORTHWHILE:
+        if among_all.low > 1 and alone.value >= 1 + WORTHWHILE:
             # A spinning disk sets the pace of its writes, however fast the null disk takes them.
             if not (self._spinning and (before.direction, measure) == ("write", "speed")):
                 finding = "gain"
-        elif alone.value <= 1 - stats.WORTHWHILE:
+        elif alone.value <= 1 - WORTHWHILE:
             finding = "loss" if alone.high < 1 else "possible_loss"
         return Effect(before.direction, before.workload, measure, *alone, finding)
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 from .. import system
 from ..kernel import blocks, mapper
 from ..kernel.blocks import Block
+from ..kernel.crypt_table import Segment
 from ..kernel.mappings import TEMPORARY
-from ..kernel.segment import Segment
 from ..luks.header import REENCRYPTING
 
 # The options that change how dm-crypt works, and never what it reads or writes.

@@ -19,8 +19,8 @@ from typing import NamedTuple
 from .. import output, volumes
 from ..errors import Error
 from ..kernel import mapper, mappings, reader
+from ..kernel.crypt_table import Segment
 from ..kernel.reader import Reader
-from ..kernel.segment import Segment
 from ..luks.unlock import Unlocker
 from . import Volume, health, keys, probe, snapshot
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 
 from ..errors import Error, Exit
 from ..kernel import mappings
+from ..kernel.crypt_table import Segment
 from ..kernel.reader import Failing, Reader
-from ..kernel.segment import Segment
 from ..luks.unlock import Unlocker
 from . import Volume, health
 

@@ -21,7 +21,7 @@ from pathlib import Path
 from .. import signals, volumes
 from ..errors import Error, Exit
 from ..kernel import drivers, mapper, netlink, reader, waiting
-from ..kernel.segment import Segment
+from ..kernel.crypt_table import Segment
 from ..luks.unlock import Unlocker
 from . import Volume, health, keys, probe
 

@@ -7,7 +7,7 @@ import pytest
 
 from support.command import forked
 from support.guest import sh
-from support.lab import KEY, ours, read, stock
+from support.lab import KEY, ours, read, stock, users
 from xts_aesni import volumes
 from xts_aesni.kernel import default, drivers, kprobe, mapper, mappings, netlink
 from xts_aesni.volumes import probe
@@ -16,6 +16,25 @@ pytestmark = pytest.mark.full
 
 CRYPTO_ALG_TESTED = 0x400
 LOOKAHEAD = Path("/sys/module/xts_aesni/parameters/lookahead")
+
+
+@pytest.mark.kernels("6.1", "6.12", "7.3")
+def test_status_tells_apart_two_volumes_open_at_once(lab, command):
+    lab.plain("new", options="2 allow_discards sector_size:4096")
+    lab.plain("old", key=KEY[:64], driver=stock())
+    assert users() == 1
+
+    result = command("status --json")
+    assert result.code == 1
+    assert "old" in result.err and "switch" in result.err
+    assert result.json["new_volumes"] == result.json["paths"][0]["driver"] == ours()
+    assert result.json["fallbacks"] == 0
+    new, old = result.volume("new"), result.volume("old")
+    assert (new["driver"], new["ours"]) == (ours(), True)
+    assert (old["driver"], old["ours"]) == (stock(), False)
+    assert (new["key_bits"], new["sector_size"], new["flags"]) == (512, 4096, ["allow_discards"])
+    assert (old["key_bits"], old["sector_size"], old["flags"]) == (256, 512, [])
+    assert KEY[:32] not in result.out
 
 
 def test_no_volumes_is_healthy(lab, command):

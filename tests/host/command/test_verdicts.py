@@ -6,7 +6,7 @@ import random
 import pytest
 
 from xts_aesni.measure import conclusion, disk_comparison, machine, null_disk, stats
-from xts_aesni.measure.stats import Verdict
+from xts_aesni.measure.verdict import Verdict
 from xts_aesni.verbs import compare
 
 
