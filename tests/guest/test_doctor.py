@@ -39,7 +39,8 @@ def test_command_reports_a_driver_that_is_loaded_but_not_installed(capsys):
     assert "make install" in report["checks"][0]["remedy"]
 
 
-def test_unloaded_then_outranked_then_first():
+def test_unloaded_then_outranked_then_first(lab):
+    lab.callback(sh, "rmmod xts_aesni; modprobe xts_aesni")
     sh("rmmod xts_aesni")
     assert "modprobe xts_aesni" in only(running.check(), "loaded").remedy
 
