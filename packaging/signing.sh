@@ -17,7 +17,7 @@ dkms_setting() (
 
 # Before version 3, DKMS signs only on Ubuntu, or through a script such as Debian 11's.
 dkms_needs_a_script() {
-	[[ $(dkms --version) = dkms?2.* && ! -e $ubuntu_certificate ]]
+	[[ $(dkms --version) = dkms?2.* ]] && ! { [ -e $ubuntu_certificate ] && has kmodsign; }
 }
 
 # The certificate of the key with which DKMS signs.
@@ -36,9 +36,10 @@ booted_without_shim() {
 }
 
 # Some kernels, such as Arch's, take any module though Secure Boot is on.
-kernel_takes_any_module() {
-	grep -qsF '[none]' /sys/kernel/security/lockdown &&
-		! grep -qsx Y /sys/module/module/parameters/sig_enforce
+kernel_demands_signatures() {
+	grep -qsx Y /sys/module/module/parameters/sig_enforce ||
+		grep -qsE '\[(integrity|confidentiality)\]' /sys/kernel/security/lockdown ||
+		{ secure_boot_is_on && ! grep -qsF '[none]' /sys/kernel/security/lockdown; }
 }
 
 key_is_trusted() {
@@ -52,8 +53,8 @@ dkms_signs_nothing() {
 }
 
 advise_enrolling() {
-	if secure_boot_is_on && ! kernel_takes_any_module && { dkms_signs_nothing || ! key_is_trusted; }; then
-		say "Secure Boot is on, so the driver loads only once its key is enrolled: $(enrol)"
+	if kernel_demands_signatures && { dkms_signs_nothing || ! key_is_trusted; }; then
+		say "the kernel demands signed modules, so the driver loads only once its key is enrolled: $(enrol)"
 	fi
 }
 

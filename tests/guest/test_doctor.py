@@ -63,6 +63,7 @@ def test_pinned_header_blocks_removal_and_the_remedy_frees_it(lab):
     device = lab.loop("disk", 4)
     sh(f"cryptsetup luksFormat {UNLOCK} --offset 6144 --cipher {PINNED} --key-size 512 {device}")
     sh(f"cryptsetup open --key-file key {device} tied; echo intact >/dev/mapper/tied")
+    sh(f"echo other >other && cryptsetup luksAddKey {UNLOCK} {device} other")
 
     header, volume = pinned.check()
     assert (header.subject, header.result) == (device, "problem")
@@ -78,7 +79,7 @@ def test_pinned_header_blocks_removal_and_the_remedy_frees_it(lab):
     assert only(pinned.check(), "pinned").result == "ok"
     sh(f"{SETUP} release")
     assert not Path("/sys/module/xts_aesni").exists()
-    sh(f"cryptsetup open --key-file key {device} free")
+    sh(f"cryptsetup open --key-file other {device} free")
     assert sh("head -c 6 /dev/mapper/free") == "intact"
 
 

@@ -14,6 +14,7 @@ from ..luks.locate import identity
 from . import Check, Result
 
 PORTABLE = "aes-xts-plain64"
+COPY = f"copy its data to a new volume that uses {PORTABLE}"
 
 
 def check() -> Iterator[Check]:
@@ -45,10 +46,22 @@ def _ciphers(header: luks_header.Header) -> list[str]:
     return [part["encryption"] for part in parts if "encryption" in part] or [header.cipher]
 
 
+def _portable(cipher: str) -> str:
+    """One that reads the same data."""
+    return f"aes-xts-{cipher.rpartition('-')[2]}"
+
+
+def _reencrypt(header: str, cipher: str, detached: bool) -> str:
+    """A new key would cost the tokens their slots, or all the data if `detached` is wrong."""
+    target = f"--header {shlex.quote(header)} DEVICE" if detached else shlex.quote(header)
+    command = f"cryptsetup reencrypt --keep-key --cipher {shlex.quote(_portable(cipher))} {target}"
+    return f"back up the data, read 'Pinned volumes' in install.md, and run: sudo {command}"
+
+
 def _crypttab() -> Iterator[Check]:
     for name, cipher in _options("cipher"):
         if names_driver(cipher):
-            remedy = f"write cipher=aes-xts-{cipher.rpartition('-')[2]}, which reads the same data"
+            remedy = f"write cipher={_portable(cipher)}, which reads the same data"
             yield _finding(name, str(crypttab.PATH), cipher, remedy)
 
 
@@ -61,18 +74,15 @@ def _headers() -> Iterator[Check]:
     for header in dict.fromkeys(found.stdout.splitlines() + detached):
         try:
             with luks_header.load(Path(header)) as loaded:
-                ciphers, offset = _ciphers(loaded), loaded.offset
+                ciphers, offset, version = _ciphers(loaded), loaded.offset, loaded.version
         except (Error, OSError) as error:
             cause = explain(error) if isinstance(error, OSError) else str(error)
             remedy = "make the header readable, and retry"
             yield Check("pinned", header, Result.UNKNOWN, cause, remedy)
             continue
         if cipher := next(filter(names_driver, ciphers), None):
-            target = shlex.quote(header)
-            # Given as the device, a detached header would lose its key.
-            if not offset or identity(Path(header)) in (identity(Path(path)) for path in detached):
-                target = f"--header {target} DEVICE"
-            remedy = f"back it up, then run: sudo cryptsetup reencrypt --cipher {PORTABLE} {target}"
+            apart = identity(Path(header)) in (identity(Path(path)) for path in detached)
+            remedy = _reencrypt(header, cipher, apart or not offset) if version == 2 else COPY
             yield _finding(header, "the LUKS header", cipher, remedy)
 
 

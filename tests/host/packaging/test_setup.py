@@ -86,7 +86,12 @@ def test_a_detached_header_that_names_the_driver_stops_the_removal(system):
     system.run("setup release")
     system.write("var/dump", "\tcipher: capi:xts_aesni_avx-plain64\n")
     output = system.run("setup release", status=1)
-    assert "without it: /var/header" in output and "only as --header" in output
+    assert "without it: /var/header" in output and "reencrypt" not in output
+
+
+def test_a_plain_volume_in_crypttab_that_names_the_driver_stops_the_removal(system):
+    system.write("etc/crypttab", "swap /dev/null /key plain,cipher=capi:xts_aesni_sse-plain64\n")
+    assert "without it: swap" in system.run("setup release", status=1)
 
 
 def test_late_headers_bring_the_advice_to_enrol(system):

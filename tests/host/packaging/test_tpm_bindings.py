@@ -99,3 +99,9 @@ def test_the_advice_to_enrol_warns_of_pcr_14(system):
     assert "recovery key" not in system.run("setup enrol")
     add_volume(system, systemd([7, 14]))
     assert "recovery key" in system.run("setup enrol")
+
+
+def test_the_advice_to_rebuild_an_image_that_is_not_found_warns_too(system):
+    add_volume(system, systemd([11]))
+    system.add_module()
+    assert "recovery key at hand for that: /var/disks/a" in system.run("rebuild-initramfs")
