@@ -39,10 +39,12 @@ def qemu(guest: Guest) -> list[str]:
     image = unpacked(guest.kernel) / "vmlinux" if guest.kernel.packaged else guest.kernel.image
     # On a busy host, an emulated guest can misjudge its TSC's rate twentyfold.
     clock = [] if guest.kvm else ["clocksource=hpet"]
+    # Told that byte-wise string instructions are fast, Linux uses them.  Emulated, they are not.
+    cpu = (guest.cpu or "max") + ("" if guest.kvm else ",-erms,-fsrm")
     return [
         *("qemu-system-x86_64", "-accel", "kvm" if guest.kvm else "tcg"),
         *("-machine", "pc,smm=off,vmport=off,i8042=off", "-bios", "qboot.rom"),
-        *("-cpu", guest.cpu or "max", "-smp", str(guest.cpus), "-m", str(guest.memory)),
+        *("-cpu", cpu, "-smp", str(guest.cpus), "-m", str(guest.memory)),
         *("-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-serial", "file:console", "-serial", "file:output"),
         "-virtfs",
