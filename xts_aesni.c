@@ -38,6 +38,9 @@ DEFINE_XTS_COUNTER(fallbacks);
 
 static struct xts_aesni_cpu __percpu *cpus __ro_after_init;
 
+/* Flags that every call of the assembly takes, to suit this CPU */
+static unsigned int tuning __ro_after_init;
+
 /* Callers send no requests during setkey or exit, so no CPU is using this key. */
 static void xts_wipe_slots(struct crypto_skcipher *tfm)
 {
@@ -98,7 +101,7 @@ static __always_inline int xts_walk(struct skcipher_request *req, xts_aesni_cryp
 
 		if (fpu)
 			xts_fpu_begin();
-		crypt(key, in, out, len, tweak, xts_run_ahead(&src, in, left), flags);
+		crypt(key, in, out, len, tweak, xts_run_ahead(&src, in, left), flags | tuning);
 		if (fpu)
 			xts_fpu_end();
 
@@ -143,7 +146,7 @@ static __always_inline int xts_crypt(struct skcipher_request *req, xts_aesni_cry
 	tweak = xts_slot_tweak(&cpu->slot, make_tweaks, &ctx->key, req->iv);
 	ahead = xts_look_ahead(&cpu->lookahead, req, (unsigned long)src);
 	crypt(&ctx->key, src, sg_virt(req->dst), len, tweak ?: req->iv, ahead,
-	      tweak ? 0 : XTS_FROM_IV);
+	      (tweak ? 0 : XTS_FROM_IV) | tuning);
 	xts_fpu_end();
 	return 0;
 }
@@ -277,6 +280,11 @@ static int __init xts_register_paths(int best)
 	return any ? 0 : err;
 }
 
+static const struct x86_cpu_id intel_cpu_ids[] __initconst = {
+	X86_MATCH_VENDOR_FEATURE(INTEL, X86_FEATURE_AES, NULL),
+	{}
+};
+
 static int __init xts_aesni_init(void)
 {
 	int best = 0, err;
@@ -295,6 +303,8 @@ static int __init xts_aesni_init(void)
 			best = nr_paths;
 	if (!nr_paths)
 		return -ENODEV;
+	if (x86_match_cpu(intel_cpu_ids))
+		tuning = XTS_VECTOR_TWEAKS;
 
 	err = xts_check_answers();
 	if (err)

@@ -207,6 +207,15 @@
 	add		$BATCH, AHEAD
 .endm
 
+/* The main loop.  It ends with the flags of LEN, which is zero or has borrowed. */
+.macro _crypt_batches insn, beside
+.Lbatch\@:
+	_crypt_batch	\insn, \beside
+	_advance
+	sub		$BATCH, LEN
+	ja		.Lbatch\@
+.endm
+
 /* Do V1 with the table entries in \entries. */
 .macro _crypt_vector insn, entries
 	_xor		\entries, V1
@@ -406,13 +415,12 @@
 	.if VL == 32
 	cmp		$BATCH, LEN
 	je		.Ltwo_batches\@
+	.elseif VL == 16 && AVX
+	testb		$XTS_VECTOR_TWEAKS, FLAGS
+	jnz		.Lvector_tweaks\@
 	.endif
 	_tweaks		loop_setup
-.Lbatch\@:
-	_crypt_batch	\insn, _next_tweaks
-	_advance
-	sub		$BATCH, LEN
-	ja		.Lbatch\@
+	_crypt_batches	\insn, _next_tweaks
 	jb		.Lremainder\@
 
 	/* No more tweaks are needed. */
@@ -431,6 +439,11 @@
 .Ltwo_batches\@:
 	_crypt_batch	\insn, _ymm_second
 	_advance
+	jmp		.Llast_batch\@
+	.elseif VL == 16 && AVX
+.Lvector_tweaks\@:
+	_crypt_batches	\insn, _xmm_vector_next
+	jb		.Lremainder\@
 	jmp		.Llast_batch\@
 	.endif
 

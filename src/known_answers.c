@@ -59,13 +59,14 @@ static u64 __init digest(const u8 *bytes, unsigned int len)
 
 static void __init in_two_calls(xts_aesni_crypt_fn *crypt, unsigned int len)
 {
-	/* One cut comes after batches, the other before any. */
+	/* One cut comes after batches, the other before any.  In avx, the calls' loops differ. */
 	unsigned int first = len % 16 ? 48 : 1536;
 	u8 tweak[16];
 
 	memcpy(tweak, input.iv, sizeof(tweak));
 	crypt(&key, text, text, first, tweak, 0, XTS_FROM_IV | XTS_CONTINUE);
-	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE, XTS_CONTINUE);
+	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE,
+	      XTS_CONTINUE | XTS_VECTOR_TWEAKS);
 }
 
 /* Run @crypt on @len bytes of @text, in one of the ways that the driver does. */

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Tweaks for 16-byte vectors, made in general registers.  The integer units are
- * otherwise idle, whereas vector code would take turns with the AES rounds.
+ * Tweaks for 16-byte vectors, which the main loop can make in two ways.
+ *
+ * On AMD, general registers are faster: the integer units are otherwise idle,
+ * whereas vector code would take turns with the AES rounds.  Intel's integer and
+ * vector units share their ports, so there the shorter vector code wins, most of
+ * all when another thread has half of the core.  XTS_VECTOR_TWEAKS asks for it.
+ *
  * This is part of xts_aesni_asm.S.
  */
 
@@ -43,8 +48,12 @@
 
 /* Double TWEAK.  Doubling CARRIES beside it keeps a shuffle off the chain. */
 .macro _double
+	.if AVX
+	vpsrad		$31, CARRIES, TMP
+	.else
 	_mov		CARRIES, TMP
-	_op psrad,	$31, TMP
+	psrad		$31, TMP
+	.endif
 	_op pand,	.Lcarries(%rip), TMP
 	_op paddd,	CARRIES, CARRIES
 	_op paddq,	TWEAK, TWEAK
@@ -85,5 +94,17 @@
 	.if \round <= 4
 	_scalar_tweak	32*\round-32(NEXT_TABLE)
 	_scalar_tweak	32*\round-16(NEXT_TABLE)
+	.endif
+.endm
+
+/* The same in vector code, which goes on from where _xmm_first left TWEAK. */
+.macro _xmm_vector_next round
+	.if \round == 1
+	_carries
+	.endif
+	.if \round <= 8
+	_double
+	_xor		FIRST_KEY, TWEAK, TMP
+	_mov		TMP, 16*\round-16(NEXT_TABLE)
 	.endif
 .endm

@@ -24,6 +24,7 @@
 /* Flags of xts_aesni_crypt_fn */
 #define XTS_FROM_IV		1
 #define XTS_CONTINUE		2
+#define XTS_VECTOR_TWEAKS	4
 
 /* What it should prefetch when there is no next page: this far ahead in the same one */
 #define XTS_NEAR_AHEAD		256
@@ -76,6 +77,8 @@ typedef void xts_aesni_expand_fn(struct xts_aesni_key *key, const u8 *raw, unsig
  *
  * Meanwhile, up to @len bytes at @ahead are prefetched.  That may be any address.
  * So may bytes in and just past @dst.
+ *
+ * XTS_VECTOR_TWEAKS changes only the speed, and only avx's: see tweaks_xmm.inc.
  */
 typedef void xts_aesni_crypt_fn(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 				unsigned int len, u8 *tweak, unsigned long ahead,

@@ -13,7 +13,6 @@ ITERATIONS = 200
 MODELS = (
     ("znver1", "avx", "aesni_avx", 1),
     ("znver2", "avx", "aesni_avx", 1),
-    ("skylake", "avx", "aesni_avx", 1),
     ("znver3", "vaes256", "vaes_avx2", 2),
     ("alderlake", "vaes256", "vaes_avx2", 2),
     ("znver4", "vaes512", "vaes_avx512", 4),

@@ -7,6 +7,7 @@
 struct state {
 	struct xts_aesni_key key;
 	struct xts_slot slot;
+	unsigned int tuning;
 };
 
 static __always_inline void request(xts_aesni_crypt_fn *crypt, xts_aesni_tweaks_fn *make_tweaks,
@@ -20,14 +21,14 @@ static __always_inline void request(xts_aesni_crypt_fn *crypt, xts_aesni_tweaks_
 		if (make_tweaks)
 			tweak = xts_slot_tweak(&state->slot, make_tweaks, &state->key, iv);
 		crypt(&state->key, src, dst, len, tweak ?: iv, from + XTS_NEAR_AHEAD,
-		      tweak ? 0 : XTS_FROM_IV);
+		      (tweak ? 0 : XTS_FROM_IV) | state->tuning);
 		return;
 	}
 	memcpy(chained, iv, sizeof(chained));
 	for (unsigned int at = 0; at < len; at += PAGE_SIZE)
 		crypt(&state->key, src + at, dst + at, PAGE_SIZE, chained,
 		      from + at + (at + PAGE_SIZE < len ? PAGE_SIZE : XTS_NEAR_AHEAD),
-		      XTS_CONTINUE | (at ? 0 : XTS_FROM_IV));
+		      XTS_CONTINUE | (at ? 0 : XTS_FROM_IV) | state->tuning);
 	memzero_explicit(chained, sizeof(chained));
 }
 
@@ -38,6 +39,7 @@ static void setkey_##path(const u8 *key, unsigned int len, bool decrypt)			\
 {												\
 	memzero_explicit(&state_##path.slot, sizeof(state_##path.slot));			\
 	expand(&state_##path.key, key, len);							\
+	state_##path.tuning = __builtin_cpu_is("intel") ? XTS_VECTOR_TWEAKS : 0;		\
 }												\
 												\
 static void crypt_##path(const u8 *src, u8 *dst, unsigned int len, u8 *iv, bool decrypt)	\

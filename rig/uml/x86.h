@@ -21,7 +21,20 @@
 #define fpregs_lock()			local_bh_disable()
 #define fpregs_unlock()			local_bh_enable()
 #define cpu_has_xfeatures(mask, name)	true
-#define x86_match_cpu(ids)		boot_cpu_has((ids)->feature)
+
+#define X86_VENDOR_INTEL		0
+
+static inline bool uml_match_cpu(const struct x86_cpu_id *id)
+{
+	u32 leaf = 0, vendor;
+
+	asm("cpuid" : "+a" (leaf), "=b" (vendor) : : "ecx", "edx");
+	if (id->vendor == X86_VENDOR_INTEL && memcmp(&vendor, "GenuineIntel", sizeof(vendor)))
+		return false;
+	return boot_cpu_has(id->feature);
+}
+
+#define x86_match_cpu(ids)		uml_match_cpu(ids)
 
 /* UML's own cannot be relocated in a module.  This costs what x86's does, but may not fault. */
 #undef __get_kernel_nofault

@@ -17,7 +17,7 @@ DIRECTIONS = ("encrypt", "decrypt")
 # struct xts_aesni_key, and its padding.
 KEY_BYTES = 736
 KEY_PADDING = 12
-FROM_IV, CONTINUE = 1, 2
+FROM_IV, CONTINUE, VECTOR_TWEAKS = 1, 2, 4
 CANARY = b"\xa5"
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import pytest
 import reference
-from shipped import CONTINUE, DIRECTIONS, FROM_IV, KEY_LENGTHS, Transform
+from shipped import CONTINUE, DIRECTIONS, FROM_IV, KEY_LENGTHS, VECTOR_TWEAKS, Transform
 
 # Three batches of the path's main loop, then a block and every tail.
 LONGEST = defaultdict(lambda: 1568, soft=160, sse=416, avx=416, vaes256=800)
@@ -24,9 +24,9 @@ def test_every_length_against_each_guard_page(path, key, direction, rng):
     for length in [*range(16, LONGEST[path] + 1), 512, 4095, 4096]:
         iv, data = rng.randbytes(16), rng.randbytes(length)
         expected = reference.xts(direction, key, iv, data)
-        for side, in_place in product(("start", "end"), (False, True)):
-            got = xts.crypt(direction, data, iv, in_place=in_place, side=side)
-            assert got == expected, (length, side, in_place)
+        for side, in_place, tuning in product(("start", "end"), (False, True), (0, VECTOR_TWEAKS)):
+            got = xts.crypt(direction, data, iv, FROM_IV | tuning, in_place=in_place, side=side)
+            assert got == expected, (length, side, in_place, tuning)
 
 
 def test_every_pair_of_alignments(path, direction, rng):
@@ -46,7 +46,8 @@ def test_random_requests(path, rng):
         direction, data = rng.choice(DIRECTIONS), rng.randbytes(int(2 ** rng.uniform(4, 14)))
         xts.set_key(key)
         gaps = rng.randrange(64), rng.randrange(64)
-        got = xts.crypt(direction, data, iv, in_place=rng.random() < 0.5, gaps=gaps)
+        flags = FROM_IV | rng.choice((0, VECTOR_TWEAKS))
+        got = xts.crypt(direction, data, iv, flags, in_place=rng.random() < 0.5, gaps=gaps)
         assert got == reference.xts(direction, key, iv, data), len(data)
 
 

@@ -68,6 +68,13 @@ def _short_cut(function, mutant):
     )
 
 
+def _either_loop(function, mutant):
+    """XTS_VECTOR_TWEAKS chooses between two loops that give the same result"""
+    return steers(mutant.original) and any(
+        insn.text == "test BYTE PTR [rbp+0x10],0x4" for insn in _neighbours(function, mutant, -1, 1)
+    )
+
+
 def _same_either_way(function, mutant):
     """vperm2i128 takes nothing from that operand, or POLYS compares as zero does"""
     return (mutant.original.mnemonic, mutant.change) in [("vperm2i128", 2), ("vpcmpgtb", 1)]
@@ -102,6 +109,7 @@ RULES = [
     _unused_register,
     _last_doubling,
     _short_cut,
+    _either_loop,
     _same_either_way,
     _earlier_blend,
     _dropped_bytes,

@@ -4,7 +4,7 @@
 from collections import Counter
 from itertools import product
 
-from contract import FLAGS, ROUNDS, SHIFTS, Invocation, TweaksCase, prove
+from contract import FLAGS, ROUNDS, SHIFTS, TUNED_FLAGS, Invocation, TweaksCase, prove
 from decode import JumpTarget
 
 SECTORS = 512, 4096
@@ -27,13 +27,19 @@ def lengths(batch, full):
     return sorted({*range(16, 32), *blocks, *after_a_batch, *edges, *SECTORS})
 
 
+def flags(path, length):
+    """Only avx has a use for XTS_VECTOR_TWEAKS.  Sectors show that the others ignore it."""
+    return FLAGS + TUNED_FLAGS if path == "avx" or length in SECTORS else FLAGS
+
+
 def cases(program, full=False, key_sizes=ROUNDS):
     """The function's cases, in a list for each length."""
     if program.function.job == "tweaks":
         return [[TweaksCase(*each) for each in product(SHIFTS, key_sizes)]]
+    path = program.function.path
     return [
-        [Invocation(length, *each) for each in product(key_sizes, (False, True), FLAGS)]
-        for length in lengths(batch_bytes(program), full)
+        [Invocation(n, *each) for each in product(key_sizes, (False, True), flags(path, n))]
+        for n in lengths(batch_bytes(program), full)
     ]
 
 
