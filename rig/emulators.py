@@ -40,7 +40,7 @@ def qemu(guest: Guest) -> list[str]:
     # On a busy host, an emulated guest can misjudge its TSC's rate twentyfold.
     clock = [] if guest.kvm else ["clocksource=hpet"]
     # Told that byte-wise string instructions are fast, Linux uses them.  Emulated, they are not.
-    cpu = (guest.cpu or "max") + ("" if guest.kvm else ",-erms,-fsrm")
+    cpu = (guest.cpu or "max") + ("" if guest.kvm else ",-erms,-fsrm,-fsrs")
     return [
         *("qemu-system-x86_64", "-accel", "kvm" if guest.kvm else "tcg"),
         *("-machine", "pc,smm=off,vmport=off,i8042=off", "-bios", "qboot.rom"),

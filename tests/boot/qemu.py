@@ -58,7 +58,8 @@ def choose(guest, title):
 
 
 def boot(args, options):
-    options = [*MACHINE.split(), "-cpu", f"{args.cpu},-erms,-fsrm", *options]  # slow to emulate
+    # Byte-wise string instructions are slow to emulate.
+    options = [*MACHINE.split(), "-cpu", f"{args.cpu},-erms,-fsrm,-fsrs", *options]
     # Not on the command line, which a UKI fixes and the TPM measures.
     options += ["-smbios", f"type=1,serial={args.checks}"]
     with pexpect.spawn("qemu-system-x86_64", options, timeout=TIMEOUT, cwd=args.folder) as guest:
