@@ -242,10 +242,10 @@ static int __init xts_check_answers(void)
 	struct xts_aesni_code soft = { xts_aesni_encrypt_soft, xts_aesni_decrypt_soft };
 	const char *wrong = NULL;
 
-	if (!xts_aesni_answers_match(&soft))
+	if (!xts_aesni_answers_match(&soft, tuning))
 		wrong = "the software fallback";
 	for (int i = 0; i < nr_paths && !wrong; i++)
-		if (!xts_aesni_answers_match(&paths[i].code))
+		if (!xts_aesni_answers_match(&paths[i].code, tuning))
 			wrong = paths[i].alg.base.cra_driver_name;
 	if (!wrong)
 		return 0;
@@ -280,6 +280,7 @@ static int __init xts_register_paths(int best)
 	return any ? 0 : err;
 }
 
+/* A table, because User-Mode Linux, where the benchmarks run, has no x86_vendor. */
 static const struct x86_cpu_id intel_cpu_ids[] __initconst = {
 	X86_MATCH_VENDOR_FEATURE(INTEL, X86_FEATURE_AES, NULL),
 	{}

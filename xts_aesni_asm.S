@@ -207,7 +207,7 @@
 	add		$BATCH, AHEAD
 .endm
 
-/* The main loop.  It ends with the flags of LEN, which is zero or has borrowed. */
+/* The main loop.  It leaves the carry set if part of a batch remains, and not a whole one. */
 .macro _crypt_batches insn, beside
 .Lbatch\@:
 	_crypt_batch	\insn, \beside
@@ -441,6 +441,7 @@
 	_advance
 	jmp		.Llast_batch\@
 	.elseif VL == 16 && AVX
+	/* This goes on from TWEAK, which loop_setup would overwrite. */
 .Lvector_tweaks\@:
 	_crypt_batches	\insn, _xmm_vector_next
 	jb		.Lremainder\@

@@ -57,27 +57,28 @@ static u64 __init digest(const u8 *bytes, unsigned int len)
 /* A prefetch must change nothing wherever it points, even where nothing can be. */
 #define NOWHERE		(1UL << 63)
 
-static void __init in_two_calls(xts_aesni_crypt_fn *crypt, unsigned int len)
+static void __init in_two_calls(xts_aesni_crypt_fn *crypt, unsigned int len, unsigned int flags)
 {
-	/* One cut comes after batches, the other before any.  In avx, the calls' loops differ. */
+	/* One cut comes after batches, the other before any. */
 	unsigned int first = len % 16 ? 48 : 1536;
 	u8 tweak[16];
 
 	memcpy(tweak, input.iv, sizeof(tweak));
-	crypt(&key, text, text, first, tweak, 0, XTS_FROM_IV | XTS_CONTINUE);
-	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE,
-	      XTS_CONTINUE | XTS_VECTOR_TWEAKS);
+	crypt(&key, text, text, first, tweak, 0, flags | XTS_FROM_IV);
+	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE, flags);
 }
 
 /* Run @crypt on @len bytes of @text, in one of the ways that the driver does. */
-static u64 __init digest_after(xts_aesni_crypt_fn *crypt, unsigned int len, bool fpu)
+static u64 __init digest_after(xts_aesni_crypt_fn *crypt, unsigned int len, unsigned int tuning,
+			       bool fpu)
 {
 	if (fpu)
 		xts_fpu_begin();
 	if (len == 512)
-		crypt(&key, text, text, len, input.iv, (unsigned long)input.plain, XTS_FROM_IV);
+		crypt(&key, text, text, len, input.iv, (unsigned long)input.plain,
+		      XTS_FROM_IV | tuning);
 	else
-		in_two_calls(crypt, len);
+		in_two_calls(crypt, len, XTS_CONTINUE | tuning);
 	if (fpu)
 		xts_fpu_end();
 	return digest(text, len);
@@ -117,7 +118,7 @@ static bool __init expansions_match(unsigned int key_len)
 	return !memcmp(&fast, &key, sizeof(key));
 }
 
-bool __init xts_aesni_answers_match(const struct xts_aesni_code *code)
+bool __init xts_aesni_answers_match(const struct xts_aesni_code *code, unsigned int tuning)
 {
 	bool fpu = code->tweaks;
 
@@ -128,8 +129,8 @@ bool __init xts_aesni_answers_match(const struct xts_aesni_code *code)
 		memcpy(text, input.plain, a->len);
 		xts_aesni_expand_key_soft(&key, input.raw_key, a->key_len);
 
-		if (digest_after(code->encrypt, a->len, fpu) != a->digest ||
-		    digest_after(code->decrypt, a->len, fpu) != digest(input.plain, a->len))
+		if (digest_after(code->encrypt, a->len, tuning, fpu) != a->digest ||
+		    digest_after(code->decrypt, a->len, tuning, fpu) != digest(input.plain, a->len))
 			return false;
 		if (fpu && (!expansions_match(a->key_len) ||
 			    !slot_matches(code, i % (XTS_MAX_SHIFT + 1))))

@@ -11,6 +11,6 @@ struct xts_aesni_code {
 	xts_aesni_tweaks_fn *tweaks;
 };
 
-bool xts_aesni_answers_match(const struct xts_aesni_code *code);
+bool xts_aesni_answers_match(const struct xts_aesni_code *code, unsigned int tuning);
 
 #endif /* XTS_AESNI_KNOWN_ANSWERS_H */

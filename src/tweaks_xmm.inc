@@ -6,6 +6,7 @@
  * whereas vector code would take turns with the AES rounds.  Intel's integer and
  * vector units share their ports, so there the shorter vector code wins, most of
  * all when another thread has half of the core.  XTS_VECTOR_TWEAKS asks for it.
+ * Only avx has that loop: without VEX, copies would make it nearly as long.
  *
  * This is part of xts_aesni_asm.S.
  */
@@ -100,7 +101,7 @@
 /* The same in vector code, which goes on from where _xmm_first left TWEAK. */
 .macro _xmm_vector_next round
 	.if \round == 1
-	_carries
+	_carries	/* they last only 32 doublings */
 	.endif
 	.if \round <= 8
 	_double

@@ -10,6 +10,7 @@ from xts_aesni.output import print_table
 
 ITERATIONS = 200
 # llvm-mca's name for a CPU, our path there, stock's, and the blocks in a vector.
+# On Intel, avx runs its second loop, which main_loop() does not find.
 MODELS = (
     ("znver1", "avx", "aesni_avx", 1),
     ("znver2", "avx", "aesni_avx", 1),
