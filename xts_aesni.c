@@ -20,7 +20,7 @@
 #include "src/known_answers.h"
 #include "src/walk.h"
 
-#define XTS_AESNI_VERSION	"1.1.1"
+#define XTS_AESNI_VERSION	"1.2.0"
 
 /* NIST SP 800-38E allows a data unit 2^20 blocks. */
 #define MAX_REQUEST		(XTS_BLOCK_SIZE << 20)

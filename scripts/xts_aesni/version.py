@@ -6,7 +6,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-COMMAND = "1.1.1"  # as in xts_aesni.c
+COMMAND = "1.2.0"  # as in xts_aesni.c
 LOADED = Path("/sys/module/xts_aesni/version")
 
 
