@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Reading the files that users hand us, and writing new ones without harming theirs."""
+"""Reading the files that users hand us, and the one way to write a file."""
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, Any
 
-from . import output
+from . import output, signals
 from .errors import Error
 
 MIB = 1 << 20
@@ -34,18 +34,50 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-@contextmanager
-def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A file that did not exist, and that is either whole and on disk or gone afterwards."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+def write(
+    path: Path, content: bytes, mode: int = 0o666, *, replace: bool = False, secret: bool = False
+) -> None:
+    """Make a file appear whole or not at all, and outlast a power cut.  An OSError names `path`.
+
+    A `secret` is refused where the file system ignores `mode`.
+    """
+    draft = path.with_name(f".xts-aesni-draft-{os.urandom(8).hex()}")
     try:
-        with open(descriptor, "wb") as file:
-            yield file
+        with signals.uninterrupted(), ExitStack() as stack:
+            try:  # with no name, so that a kill leaves nothing
+                descriptors = os.open("/proc/self/fd", os.O_PATH)
+                stack.callback(os.close, descriptors)
+                number = os.open(path.parent, os.O_WRONLY | os.O_TMPFILE, mode)
+            except OSError:  # FAT and NFS have no such files
+                number = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            stack.callback(draft.unlink, missing_ok=True)
+            file = stack.enter_context(open(number, "wb"))
+            if secret and os.fstat(number).st_mode & 0o077:
+                raise Error(f"the file system of {path} cannot keep a file private: name another")
+            file.write(content)
             file.flush()
+            os.fsync(number)
+            if not draft.exists():
+                os.link(str(number), draft if replace else path, src_dir_fd=descriptors)
+            elif not replace and os.path.lexists(path):
+                raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
+            if draft.exists():
+                draft.replace(path)
+            _sync(path.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def _sync(folder: Path) -> None:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
             os.fsync(descriptor)
-    except BaseException:
-        path.unlink()
-        raise
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL):  # a drop box, or a network's folder
+            raise
 
 
 def lock(file: IO[Any], awaited: str) -> None:

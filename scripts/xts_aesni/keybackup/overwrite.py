@@ -58,16 +58,9 @@ def unused_name(device: Path) -> Path:
 
 
 def keep(path: Path, content: bytes) -> None:
-    """Write a new private file that a power cut cannot take away."""
-    with files.create(path, 0o600) as file:
-        file.write(content)
+    files.write(path, content, 0o600)
     if path.stat().st_mode & 0o077:
         output.note(f"{path} may hold key slots, and its file system cannot keep it private")
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def write(disk: BinaryIO, header: bytes, data_at: int, saved: Path) -> None:

@@ -2,11 +2,10 @@
 """Read a saved report, and write a page."""
 
 import json
-import os
 import tempfile
 from pathlib import Path
 
-from .. import files, signals
+from .. import files
 from ..errors import Error
 from . import advice, schema
 from .model import FORMAT, Report
@@ -54,13 +53,5 @@ def _check_replaceable(path: Path) -> None:
 
 
 def save(path: Path, page: str) -> None:
-    """Replace the file whole, so that a full disk costs no earlier page."""
-    draft = path.with_name(f".xts-aesni-report-{os.getpid()}")
-    with signals.uninterrupted():
-        try:
-            with draft.open("x", encoding="utf-8", errors="replace") as file:
-                file.write(page)
-            _check_replaceable(path)  # again, as measuring took minutes
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    _check_replaceable(path)  # again, as measuring took minutes
+    files.write(path, page.encode(errors="replace"), replace=True)

@@ -144,16 +144,7 @@ def _read_note(note: Path) -> Before:
 
 def _write_note(note: Path, before: Before) -> None:
     NOTES.mkdir(parents=True, exist_ok=True)
-    draft = note.with_suffix(".new")
-    draft.unlink(missing_ok=True)
-    with files.create(draft) as file:
-        file.write(json.dumps(before._asdict()).encode())
-    draft.replace(note)
-    folder = os.open(NOTES, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    files.write(note, json.dumps(before._asdict()).encode(), replace=True)
 
 
 def _entry(volume: Volume) -> crypttab.Entry | None:

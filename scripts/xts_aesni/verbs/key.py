@@ -130,13 +130,8 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         holds_header = device.samefile(found.path)
         key = unlocker.volume_key(found)
     content = plaintext.recognise(key, volume.scope, device, volume.offset)
-    with files.create(args.output, 0o600) as file:
-        if args.plain and os.fstat(file.fileno()).st_mode & 0o077:
-            raise Error(
-                f"the file system of {args.output} cannot keep a file private: "
-                "use --wrap-key-file, or write it elsewhere"
-            )
-        file.write(document.render(volume.scope, comment, key, wrapping_key))
+    text = document.render(volume.scope, comment, key, wrapping_key)
+    files.write(args.output, text, 0o600, secret=args.plain)
     summary.describe(args.output, document.read(args.output, wrapping_key), args.json)
     if holds_header and source.may_be_header_alone(device, volume):
         output.note(

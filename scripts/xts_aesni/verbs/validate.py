@@ -146,8 +146,7 @@ def save(path: Path, response: bytes) -> None:
             return
         with suppress(FileExistsError):  # if it is no folder, the next step says so
             path.parent.mkdir(parents=True)
-        with files.create(path) as file:
-            file.write(response)
+        files.write(path, response)
     except FileExistsError:
         raise Error(f"{path} exists and differs: move it, or use --output-dir") from None
     except OSError as error:

@@ -214,12 +214,11 @@ def test_an_unfinished_reencryption_is_always_refused():
 
 
 def test_a_saved_file_that_others_can_read_gets_a_note(monkeypatch):
-    def as_on_fat(path, _):
-        write(path, b"").chmod(0o755)
-        return path.open("wb")
+    def as_on_fat(path, content, _):
+        write(path, content).chmod(0o755)
 
     volume()
-    monkeypatch.setattr(files, "create", as_on_fat)
+    monkeypatch.setattr(files, "write", as_on_fat)
     assert "cannot keep it private" in restore().err
 
 
