@@ -46,7 +46,8 @@ def find(name: str) -> Kernel:
     if name == "kunit-7.3":
         return _built(name, _kunit_config_7_3(), "arch/x86/boot/bzImage", "7.3")
     if name == "uml":
-        kernel = _built(name, UML / "config", "linux", "7.3", "ARCH=um")
+        large_folios = f"NOSTDINC_FLAGS=-nostdinc -I{UML}/include -DCONFIG_XARRAY_MULTI=1"
+        kernel = _built(name, UML / "config", "linux", "7.3", "ARCH=um", large_folios)
         arguments = ("ARCH=um", f"KCFLAGS=-include {UML}/x86.h")
         return replace(kernel, arguments=arguments, folders=(UML,))
     if "/" in SETS[name]:
