@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Run the tests of tests/guest/ on a kernel, in as few boots as their markers allow."""
+"""Run the tests of tests/guest/ on a kernel, in as few boots as they allow."""
 
 import argparse
 import io
@@ -8,17 +8,15 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
-from . import kernels
+from . import kernels, tiers
 from .common import SCRIPTS, TOP, RigError, enter_toolbox, launch
 
 if TYPE_CHECKING:
     from pytest import Item
 
 SETS = ["vm", "guest", "command", "evaluate", "volumes", "tokens", "samples.src"]
-# Those that tests/suites/pytest.toml runs.
-SUITE_KERNELS = ("6.1", "6.12", "7.3")
-# Where `make test` runs a test that names no kernel.
-USUAL_KERNEL = "6.12"
+# Those that have a suite.
+KERNELS = ["6.1", "6.12", "7.3"]
 # One kernel has a second CPU, which slows the emulator.
 OPTIONS = {"7.3": ["--cpus=2"]}
 
@@ -49,15 +47,12 @@ def collect(arguments: Sequence[str]) -> Collector:
 
 
 def is_due(test: "Item", kernel: str, tier: str) -> bool:
-    marker = test.get_closest_marker("kernels")
-    named = marker.args if marker else (USUAL_KERNEL,)
-    if unknown := {*named} - {*SUITE_KERNELS}:
-        raise RigError(f"{test.nodeid}: no suite runs the kernel {unknown.pop()!r}")
-    if tier == "full":
-        return kernel in named or not (marker and marker.kwargs.get("only"))
-    # A test's own `kernels` overrules its file's `full`.
-    own = {each.name for each in test.own_markers} & {"kernels", "full"}
-    return kernel in named and (own == {"kernels"} or not test.get_closest_marker("full"))
+    marker = test.get_closest_marker("only_on")
+    if marker and {*marker.args} - {*KERNELS}:
+        raise RigError(f"{test.nodeid}: only_on takes some of {', '.join(KERNELS)}")
+    if marker and kernel not in marker.args:
+        return False
+    return tiers.within(tiers.mark_of(test).by_kernel(KERNELS).get(kernel, "full"), tier)
 
 
 def boots(tests: "Sequence[Item]") -> "list[tuple[Sequence[str], list[Item]]]":

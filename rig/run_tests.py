@@ -14,6 +14,7 @@ from . import results, suites
 from .common import BUILD, SCRIPTS, TOP, launch, run
 from .results import Counts
 from .suites import Suite
+from .tiers import TIERS
 
 # Enough for a suite that must first build a kernel.
 MIN_TIMEOUT = 3600
@@ -92,7 +93,7 @@ def run_all(waiting: list[Suite], tier: str, width: int) -> Counts:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tier", choices=suites.TIERS)
+    parser.add_argument("tier", choices=TIERS)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these; wildcards work")
     parser.add_argument("--jobs", type=int, default=2, metavar="N", help="suites at a time (2)")
     parser.add_argument("--list", action="store_true", help="name the suites and run nothing")

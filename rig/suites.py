@@ -9,13 +9,11 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
+from . import guest_tests, tiers
 from .common import RigError
 from .kernels import SETS
 from .results import FORMATS
-
-TIERS = ["check", "test", "full"]
-# For a selftest that has no such lines of its own.
-USUAL_BOOTS = "# vm test: 6.12\n# vm full: 5.10 6.1 7.3\n"
+from .tiers import TIERS, within
 
 
 @dataclass(frozen=True)
@@ -31,40 +29,63 @@ class Suite:
     host: bool = False
 
 
-def within(tier: str, limit: str) -> bool:
-    return TIERS.index(tier) <= TIERS.index(limit)
+def _lines(path: Path, start: str) -> dict[int, str]:
+    """The lines that start so, by their index."""
+    lines = enumerate(path.read_text().splitlines())
+    return {index: line for index, line in lines if line.startswith(start)}
 
 
 def declared(path: Path) -> Iterator[Suite]:
     """The suites of a TOML file, once for each of their kernels."""
+    marks = [tiers.mark(path, index) for index in _lines(path, "[[suite]]")]
     try:
-        suites = [Suite(**table) for table in tomllib.loads(path.read_text())["suite"]]
+        tables = zip(marks, tomllib.loads(path.read_text())["suite"], strict=True)
+        suites = [(mark, Suite(tier=mark.tier, **table)) for mark, table in tables]
     except KeyError:
         raise RigError(f"{path}: no [[suite]] table") from None
-    except (TypeError, tomllib.TOMLDecodeError) as error:
+    except (TypeError, ValueError) as error:
         raise RigError(f"{path}: {error}") from None
-    for suite in suites:
-        if suite.tier not in TIERS or suite.format not in FORMATS or {*suite.kernels} - {*SETS}:
-            raise RigError(f"{path}: {suite.name} has an unknown tier, format or kernel")
+    for mark, suite in suites:
+        if suite.format not in FORMATS or {*suite.kernels} - {*SETS}:
+            raise RigError(f"{path}: {suite.name} has an unknown format or kernel")
         if not suite.kernels:
             yield suite
-        for kernel in suite.kernels:
+        for kernel, tier in mark.by_kernel(suite.kernels).items():
             yield replace(
                 suite,
                 name=f"{suite.name}-{kernel}",
+                tier=tier,
                 command=f"kernel={kernel}\n{suite.command}",
                 sets=[*suite.sets, SETS[kernel]],
             )
 
 
+def guests(folder: Path) -> Iterator[Suite]:
+    """A suite for each kernel, in the first tier that has a test for it."""
+    marks = [mark for path in folder.rglob("test_*.py") for mark in tiers.marks(path).values()]
+    for kernel in guest_tests.KERNELS:
+        named = [mark.by_kernel(guest_tests.KERNELS)[kernel] for mark in marks]
+        yield Suite(
+            name=f"guest-{kernel}",
+            tier=min(named, key=TIERS.index, default="full"),
+            command=f"tests/guest/run --tier $tier {kernel}",
+            format="pytest",
+            seconds=100,
+            sets=[SETS[kernel], *guest_tests.SETS],
+            skips=["XTS_AESNI_SHARED is not set"],
+        )
+
+
 def _boots(program: Path) -> Iterator[tuple[str, str, list[str], list[str]]]:
-    """Read the lines `# vm TIER: KERNEL... [VM-OPTION...] [-- CASE-OR-VARIABLE...]`."""
-    pattern = re.compile(r"^# vm (\w*):(.*?)( --\w.*?)?(?: -- (.*))?$", re.MULTILINE)
-    lines = pattern.findall(program.read_text()) or pattern.findall(USUAL_BOOTS)
-    for tier, kernels, options, words in lines:
-        if tier not in TIERS or not kernels.split() or {*kernels.split()} - {*SETS}:
-            raise RigError(f"{program}: '# vm {tier}:{kernels}' has an unknown tier or kernel")
-        for kernel in kernels.split():
+    """Read the lines `# vm: KERNEL... [VM-OPTION...] [-- CASE-OR-VARIABLE...]`."""
+    if not (lines := _lines(program, "# vm")):
+        raise RigError(f"{program}: no '# vm:' line names its kernels")
+    for index, line in lines.items():
+        match = re.fullmatch(r"# vm: (\w.*?)( --\w.*?)?(?: -- (.*))?", line)
+        if not match or {*match[1].split()} - {*SETS}:
+            raise RigError(f"{program}:{index + 1}: expected '# vm:' and known kernels")
+        kernels, options, words = match.groups("")
+        for kernel, tier in tiers.mark(program, index).by_kernel(kernels.split()).items():
             yield tier, kernel, shlex.split(options), words.split()
 
 
@@ -83,24 +104,23 @@ def selftests(folder: Path, limit: str) -> Iterator[Suite]:
                 again = sum(other.startswith(name) for other in boots)
                 name += f"-{again + 1}" if again else ""
             options = ["--kernel", kernel, *(each for each in options if each != "--alone")]
-            tiers, _, programs = boots.setdefault(name, ([], options, {}))
-            tiers.append(tier)
+            named, _, programs = boots.setdefault(name, ([], options, {}))
+            named.append(tier)
             cases = ",".join(word for word in words if "=" not in word)
             variables = [word for word in words if "=" in word]
             # A later line replaces an earlier one, which may have named only some cases.
             programs[program.stem] = shlex.join([*variables, f"{program.stem}:{cases}".rstrip(":")])
-    for name, (tiers, options, programs) in boots.items():
+    for name, (named, options, programs) in boots.items():
         command = f"selftests/run-in-vm {shlex.join(options)} -- {' '.join(programs.values())}"
         sets = [SETS[options[1]], "linux-source", "vm", "guest", "selftests", "samples.src"]
-        tier = min(tiers, key=TIERS.index)
+        tier = min(named, key=TIERS.index)
         yield Suite(name, tier, command, "tap", 13 * len(programs), sets)
 
 
 def boot_scenario(path: Path) -> Suite:
-    """In the full tier, unless a comment marks it."""
     return Suite(
         name=f"boot-{path.stem.replace('_', '-')}",
-        tier="test" if "\n# tier: test\n" in path.read_text() else "full",
+        tier=tiers.mark(path).tier,
         command=f"tests/boot/run {path.stem}",
         format="tap",
         seconds=100,
@@ -112,6 +132,7 @@ def boot_scenario(path: Path) -> Suite:
 def load(top: Path, tier: str) -> list[Suite]:
     """Every suite up to tier."""
     suites = [suite for path in sorted(top.glob("tests/suites/*.toml")) for suite in declared(path)]
+    suites += guests(top / "tests/guest")
     suites += selftests(top / "selftests", tier)
     suites += map(boot_scenario, sorted(top.glob("tests/boot/scenarios/*.sh")))
     names = [suite.name for suite in suites]

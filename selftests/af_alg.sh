@@ -3,8 +3,8 @@
 #
 # Every path against stock through AF_ALG, whose requests have many entries.
 #
-# vm test: 5.10 6.1 6.12 7.3
-# vm full: 6.12-rt
+# tier: test 5.10 6.1 6.12 7.3
+# vm: 5.10 6.1 6.12 7.3 6.12-rt
 
 # shellcheck source=selftests/lib.sh
 . ./lib.sh

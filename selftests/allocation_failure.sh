@@ -3,7 +3,7 @@
 #
 # Fail allocations in turn, while registering and while setting up a transform.
 #
-# vm full: kunit --memory 320 --timeout 1200 --append cryptomgr.noextratests=1
+# vm: kunit --memory 320 --timeout 1200 --append cryptomgr.noextratests=1
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

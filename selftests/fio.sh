@@ -6,10 +6,10 @@
 #
 # XTS_AESNI_ROUNDS repeats this, taking each path in turn, as a soak.
 #
-# vm test: 6.1
-# vm full: 6.12 7.3 6.12-rt
-# vm full: kunit --memory 320 --timeout 1200 --append cryptomgr.noextratests=1
-# vm full: 6.12 --cpus 2 --timeout 3000 -- XTS_AESNI_ROUNDS=10
+# tier: test 6.1
+# vm: 6.1 6.12 7.3 6.12-rt
+# vm: kunit --memory 320 --timeout 1200 --append cryptomgr.noextratests=1
+# vm: 6.12 --cpus 2 --timeout 3000 -- XTS_AESNI_ROUNDS=10
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

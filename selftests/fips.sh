@@ -4,8 +4,7 @@
 # Under fips=1, registering would panic the kernel or displace a validated driver.
 #
 # Debian builds 7.3 with no FIPS mode.
-# vm test: 6.12 --append fips=1 --expect none
-# vm full: 6.1 --append fips=1 --expect none
+# vm: 6.1 6.12 --append fips=1 --expect none
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

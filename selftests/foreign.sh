@@ -3,8 +3,9 @@
 #
 # Volumes that other software made.  They are cryptsetup's test images.
 #
-# vm test: 6.12 -- LUKS1 TrueCrypt
-# vm full: 6.1 6.12 7.3
+# tier: test
+# vm: 6.12 -- LUKS1 TrueCrypt
+# vm: 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

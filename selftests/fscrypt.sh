@@ -5,8 +5,7 @@
 # kernel keeps its transforms until it reboots.  So this test pins the module,
 # and stock reads the file's blocks through dm-crypt instead.
 #
-# vm test: 7.3 --alone
-# vm full: 6.1 6.12 --alone
+# vm: 6.1 6.12 7.3 --alone
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

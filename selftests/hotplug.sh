@@ -3,7 +3,7 @@
 #
 # CPUs come and go, and with them the per-CPU guess at the next sector's tweak.
 #
-# vm full: 6.1 6.12 7.3 --cpus 2
+# vm: 6.1 6.12 7.3 --cpus 2
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -5,8 +5,8 @@
 # volume is suspended or closed.  The test itself holds the raw key, so that is
 # not searched for.  KUnit checks the prepared tweaks.
 #
-# vm test: 7.3
-# vm full: 6.1 6.12
+# tier: test 7.3
+# vm: 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

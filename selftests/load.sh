@@ -3,16 +3,16 @@
 #
 # Loading and unloading: which paths register, how they rank, and who serves.
 #
-# vm test: 5.10 6.1 6.12 7.3
+# tier: test
+# vm: 5.10 6.1 6.12 7.3
 #
 # Neither XSAVE nor AVX; XSAVE alone; both, but no VAES:
-# vm full: 6.1 6.12 7.3 --cpu Westmere --expect sse -- paths
-# vm full: 6.1 6.12 7.3 --cpu Denverton --expect sse -- paths
-# vm full: 6.1 6.12 7.3 --cpu SandyBridge --expect sse,avx -- paths
+# vm: 6.1 6.12 7.3 --cpu Westmere --expect sse -- paths
+# vm: 6.1 6.12 7.3 --cpu Denverton --expect sse -- paths
+# vm: 6.1 6.12 7.3 --cpu SandyBridge --expect sse,avx -- paths
 #
 # AVX with no XSAVE to hold its state, on which stock's aesni_intel crashes:
-# vm test: 7.3 --cpu max,-xsave --expect sse --append module_blacklist=aesni_intel -- paths
-# vm full: 6.1 6.12 --cpu max,-xsave --expect sse --append module_blacklist=aesni_intel -- paths
+# vm: 6.1 6.12 7.3 --cpu max,-xsave --expect sse --append module_blacklist=aesni_intel -- paths
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

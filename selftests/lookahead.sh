@@ -3,10 +3,11 @@
 #
 # Lookahead finds pages under this kernel's own dm-crypt, and changes no byte.
 #
-# vm test: 5.10 6.1 6.12 7.3 -- pages
-# vm test: 6.12
-# vm full: 6.1 7.3 6.12-rt
-# vm full: kunit --append cryptomgr.noextratests=1
+# tier: test
+# vm: 5.10 6.1 6.12 7.3 -- pages
+# tier: test 6.12
+# vm: 6.1 6.12 7.3 6.12-rt
+# vm: kunit --append cryptomgr.noextratests=1
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

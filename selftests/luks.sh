@@ -3,7 +3,8 @@
 #
 # A file system on LUKS, written with our driver and read with stock, and the reverse.
 #
-# vm test: 5.10 6.1 6.12 7.3
+# tier: test
+# vm: 5.10 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

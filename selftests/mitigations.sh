@@ -3,11 +3,10 @@
 #
 # With retpolines and return thunks on, loading and running draw no complaint.
 #
-# vm test: 6.12-rt --append "spectre_v2=retpoline retbleed=unret,force"
-# vm full: 6.12 7.3 --append "spectre_v2=retpoline retbleed=unret,force"
+# vm: 6.12 7.3 6.12-rt --append "spectre_v2=retpoline retbleed=unret,force"
 #
 # 6.1 cannot force return thunks, so it gets a CPU family that needs them:
-# vm full: 6.1 --cpu max,family=22 --expect sse,avx,vaes256 --append "spectre_v2=retpoline retbleed=unret"
+# vm: 6.1 --cpu max,family=22 --expect sse,avx,vaes256 --append "spectre_v2=retpoline retbleed=unret"
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

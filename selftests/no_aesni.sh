@@ -3,8 +3,8 @@
 #
 # A CPU without AES-NI gets a clean refusal, and its volumes open as before.
 #
-# vm test: 6.1 --cpu qemu64 --expect none
-# vm full: 6.12 7.3 --cpu qemu64 --expect none
+# tier: test 6.1
+# vm: 6.1 6.12 7.3 --cpu qemu64 --expect none
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # A request never allocates: it may be the write that has to free the memory.
+#
+# tier: test 6.12
+# vm: 5.10 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

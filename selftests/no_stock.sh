@@ -3,8 +3,8 @@
 #
 # The module needs nothing from aesni_intel.
 #
-# vm test: 6.1
-# vm full: 6.12 7.3
+# tier: test 6.1
+# vm: 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

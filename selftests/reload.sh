@@ -3,8 +3,7 @@
 #
 # Load and unload the module while transforms come and go.
 #
-# vm test: 7.3
-# vm full: 6.1 6.12
+# vm: 6.1 6.12 7.3
 
 # shellcheck source=selftests/lib.sh
 . ./lib.sh

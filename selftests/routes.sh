@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The less common ways in which dm-crypt and cryptsetup reach xts(aes).
+#
+# tier: test 6.12
+# vm: 5.10 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -4,8 +4,8 @@
 # A process keeps its vector registers while the driver runs in its system
 # calls, and in interrupts that land on it.
 #
-# vm test: 6.1
-# vm full: 6.12 7.3 6.12-rt
+# tier: test 6.1
+# vm: 6.1 6.12 7.3 6.12-rt
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

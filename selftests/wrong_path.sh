@@ -3,8 +3,9 @@
 #
 # A path that computes wrongly must keep the module out, and be named for it.
 #
-# vm test: 7.3 -- decryption
-# vm full: 6.1 6.12 7.3
+# tier: test
+# vm: 7.3 -- decryption
+# vm: 6.1 6.12 7.3
 
 # shellcheck source=selftests/volume.sh
 . ./volume.sh

@@ -12,8 +12,6 @@ from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench
 from xts_aesni.measure.bench import Cipher
 
-pytestmark = pytest.mark.kernels("6.1", "7.3")
-
 
 @pytest.fixture(scope="module")
 def module():
@@ -66,6 +64,7 @@ def test_context_size_sees_through_the_simd_wrapper(module):
     assert stock.context_bytes >= 2 * 15 * 16  # two schedules of round keys
 
 
+# tier: test 6.1
 def test_ciphers_take_turns(module):
     _, reply = ask("skcipher=16:toy-right skcipher=16:ecb(aes) rounds=3 usecs=1\n")
     order = [line.split()[1] for line in reply.splitlines() if line.startswith("sample")]

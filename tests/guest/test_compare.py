@@ -16,8 +16,6 @@ from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench, cryptsetup_benchmark, machine
 
-pytestmark = pytest.mark.kernels("7.3")
-
 INSTANT = 'echo "aes-xts ${3#*=}b 100.0 MiB/s 200.0 MiB/s"'
 ONCE = ("compare", "--rounds", 1)
 
@@ -138,6 +136,7 @@ def test_second_command_waits_and_mends_what_a_kill_left(tmp_path):
     assert result.code == 0 and "restored the priority of xts-aes-" in result.err
 
 
+# tier: test 6.1
 def test_winner_is_checked_through_af_alg():
     cryptsetup_benchmark._confirm_winner(winner())
     with pytest.raises(Error, match=f"AF_ALG got {winner()}, not xts-aes-aesni"):
@@ -156,7 +155,6 @@ def test_no_driver():
         sh("modprobe xts_aesni")
 
 
-@pytest.mark.kernels("6.1", "7.3")
 def test_no_af_alg_leaves_the_kernel_rows():
     with without_af_alg():
         result = forked(*ONCE, "--json", prepare=lambda: os.sched_setaffinity(0, {0}))

@@ -15,8 +15,6 @@ from support.lab import stock
 from xts_aesni import cli
 from xts_aesni.doctor import installation, pinned, running, signature
 
-pytestmark = pytest.mark.kernels("6.1")
-
 SETUP = TOP / "packaging/setup"
 PINNED = "capi:xts_aesni_sse-plain64"
 UNLOCK = "--batch-mode --key-file key --pbkdf pbkdf2 --pbkdf-force-iterations 1000"
@@ -27,7 +25,7 @@ def only(check, name):
     return found
 
 
-@pytest.mark.kernels("6.1", "6.12", "7.3")
+# tier: test 6.1
 def test_command_reports_a_driver_that_is_loaded_but_not_installed(capsys):
     assert cli.dispatch(["doctor", "--json"]) == 1
     report = json.loads(capsys.readouterr().out)

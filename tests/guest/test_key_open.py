@@ -24,8 +24,6 @@ from support.samples import (
     xts_units,
 )
 
-pytestmark = pytest.mark.kernels("7.3")
-
 NAME = "rescued"
 MAPPED = Path("/dev/mapper", NAME)
 DATA = random.Random(6).randbytes(32 << 10)
@@ -45,7 +43,7 @@ def store(data):
         device.write(data)
 
 
-@pytest.mark.parametrize("version", [pytest.param("luks1", marks=pytest.mark.full), "luks2"])
+@pytest.mark.parametrize("version", ["luks1", "luks2"])
 def test_a_volume_whose_header_was_wiped(here, version):
     image, secret = luks(here, f"--type={version}", size=HEADER + len(DATA))
     cryptsetup("open", "--key-file", secret, image, NAME)
@@ -72,6 +70,7 @@ def test_an_earlier_releases_backup(here, file):
     assert (outcome.code, outcome.err, MAPPED.read_bytes()) == (0, "", SWAP)
 
 
+# tier: test 6.1
 def test_an_earlier_releases_backup_and_its_data():
     folder = shared("released/354d949")
     wrap = ("--wrap-key-file", folder / "wrap.key")
@@ -110,13 +109,11 @@ def test_another_programs_backup(here, key, unit, start, offset):
     assert not subprocess.check_output(["losetup", "--associated", image])
 
 
-@pytest.mark.full
 def test_unfit_key_size(here):
     image, _ = luks(here, key=KEY[:48])
     command("key", "export", image, "-ob.xml", "--plain").refused("its key has 384 bits")
 
 
-@pytest.mark.full
 def test_unfit_integrity(here):
     image, secret = write(here / "img", bytes(8 << 20)), write(here / "secret", "open sesame")
     options = ("--integrity=hmac-sha256", "--integrity-no-wipe", "--sector-size=512")
@@ -124,7 +121,6 @@ def test_unfit_integrity(here):
     command("key", "export", image, "-ob.xml", "--plain").refused("integrity tags")
 
 
-@pytest.mark.full
 def test_unfit_file_system_for_a_plain_key(here):
     image, secret = luks(here)
     stick = here / "stick"

@@ -58,7 +58,6 @@ def read_file(*how):
     return sh(f"{OPEN} {' '.join(how)} vault && mount /dev/mapper/vault mnt && cat mnt/file")
 
 
-@pytest.mark.full
 def test_export_takes_any_name_and_crypttabs_key(disk):
     write(crypttab.PATH, f"listed {disk} {Path('secret').absolute()} luks\n")
     for name in ("vault", "/dev/mapper/vault", "mnt", disk, "luks.img", "listed"):
@@ -69,7 +68,6 @@ def test_export_takes_any_name_and_crypttabs_key(disk):
     export("vault").refused("is no device, image, open volume or name in")
 
 
-@pytest.mark.full
 def test_a_volume_inside_another_is_not_taken_for_it(disk, undo):
     sh("umount mnt && dmsetup create inner --table '0 8192 linear /dev/mapper/vault 0'")
     undo("dmsetup remove inner")
@@ -83,6 +81,7 @@ def test_a_volume_inside_another_is_not_taken_for_it(disk, undo):
         assert base64.b64encode(KEY[::-1]).decode() in Path("b.xml").read_text()
 
 
+# tier: test 6.1
 def test_a_running_volume_gets_its_header_back(disk):
     uuid = sh(f"blkid -p -s UUID -o value {disk}")
     assert export("vault", "-dsecret").code == 0
@@ -93,7 +92,6 @@ def test_a_running_volume_gets_its_header_back(disk):
     assert read_file(disk) == "precious\n"
 
 
-@pytest.mark.full
 def test_a_closed_volume_gets_either_kind_of_header(disk):
     assert export("vault", "-dsecret").code == 0
     close()
@@ -105,7 +103,6 @@ def test_a_closed_volume_gets_either_kind_of_header(disk):
     assert read_file(disk) == "precious\n"
 
 
-@pytest.mark.full
 def test_a_device_that_is_in_other_use_is_refused(disk):
     assert export("vault", "-dsecret").code == 0
     close()
@@ -118,7 +115,6 @@ def test_a_device_that_is_in_other_use_is_refused(disk):
     assert Path(disk).read_bytes() == before
 
 
-@pytest.mark.full
 def test_another_running_volume_keeps_its_header(disk):
     Path("other").mkdir()
     assert export(luks(Path("other"), key=KEY[::-1])[0], "-dsecret").code == 0
@@ -127,7 +123,6 @@ def test_another_running_volume_keeps_its_header(disk):
     assert sh(f"cryptsetup luksUUID {disk}") == uuid
 
 
-@pytest.mark.full
 def test_files_inside_the_volume_are_noticed(disk):
     sh("mkdir mnt/folder && ln -s mnt/folder link")
     for number, name in enumerate(("vault", "luks.img")):
@@ -140,7 +135,6 @@ def test_files_inside_the_volume_are_noticed(disk):
     assert outcome.code == 0 and "inside this very volume" in outcome.err
 
 
-@pytest.mark.full
 def test_bad_sectors_in_the_header(disk, undo):
     assert export("vault", "-dsecret").code == 0
     close()

@@ -15,8 +15,6 @@ from xts_aesni.kernel import drivers
 from xts_aesni.measure import bench, null_disk
 from xts_aesni.measure.null_disk import NODE, Load
 
-pytestmark = pytest.mark.kernels("6.1", "7.3")
-
 WRITE = Load("write", 4096, 2)
 
 
@@ -66,6 +64,7 @@ def test_mappings_get_the_bios_that_are_counted(module):
         assert min(run) > 0
 
 
+# tier: test 6.1
 def test_no_other_disk_is_written_to(module, tmp_path):
     image = tmp_path / "image"
     image.write_bytes(precious := os.urandom(1 << 20))
@@ -132,7 +131,6 @@ def test_the_pool_is_bounded_and_given_back():
         ("disk={} op=read pool_mib=1 depth=9", "too small"),
     ],
 )
-@pytest.mark.full
 def test_a_bad_job_is_refused_with_its_reason(module, job, reason):
     with opened(NODE) as disk, pytest.raises(Error, match=reason):
         module.ask(job.format(disk).split())

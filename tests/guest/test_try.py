@@ -82,8 +82,7 @@ def assert_stopped(result, *words):
     assert all(word in result.err for word in words), result.err
 
 
-@pytest.mark.full
-@pytest.mark.kernels("6.12", only=True)
+@pytest.mark.only_on("6.12")
 def test_it_builds_measures_and_unloads():
     assert_measured(attempt({}))
 
@@ -101,7 +100,6 @@ def test_it_stays_below_stock_and_cleans_up_after_ctrl_c(prebuilt):
     assert state() == before
 
 
-@pytest.mark.full
 def test_a_loaded_module_is_measured_and_stays(prebuilt):
     sh("modprobe xts_aesni")
     try:
@@ -118,7 +116,6 @@ def test_all_that_is_missing_is_named_at_once(tmp_path):
     assert_stopped(result, f"linux-headers-{os.uname().release} python3-rich")
 
 
-@pytest.mark.full
 @pytest.mark.parametrize(
     "make, said",
     [
@@ -135,7 +132,6 @@ def test_no_root():
     assert_stopped(attempt({}, "setpriv", "--reuid=65534"), "sudo make try")
 
 
-@pytest.mark.full
 def test_installed_modules_serve_where_signatures_are_needed(tmp_path):
     (tmp_path / "yes").write_text("Y\n")
     pretend = f'mount --bind {tmp_path}/yes {SIG_ENFORCE} && exec "$@"'
@@ -144,10 +140,9 @@ def test_installed_modules_serve_where_signatures_are_needed(tmp_path):
     assert "the installed ones" in result.err
 
 
-@pytest.mark.full
 @pytest.mark.own_boot
 @pytest.mark.vm("--expect=none")
-@pytest.mark.kernels("6.12", only=True)
+@pytest.mark.only_on("6.12")
 def test_a_kernel_that_wants_signatures(tmp_path):
     Path(SIG_ENFORCE).write_text("Y")
     assert_stopped(attempt({}), "Key was rejected", "xts-aesni doctor")

@@ -15,8 +15,6 @@ from support.samples import KEY, NIST, acvp, acvp2, nist_lengths, shared, write,
 from xts_aesni.errors import Error
 from xts_aesni.kernel import afalg, drivers
 
-pytestmark = pytest.mark.kernels("6.12", "7.3")
-
 # In bits: a block, stealing, a sector, every loop and tail at once, and ACVP's longest.
 LENGTHS = (128, 136, 4096, 8 * 1021, 65536)
 RESTRICT = Path("/proc/sys/crypto/af_alg_restrict")
@@ -53,6 +51,7 @@ def assert_on_every_path(*argv, code=0, **counts):
     return file
 
 
+# tier: test 6.1
 def test_a_request_is_answered(tmp_path):
     assert_on_every_path(write(tmp_path / "v.req", xtsvs(LENGTHS, answers=False)), answered=20)
     assert (tmp_path / "v.rsp").read_text() == xtsvs(LENGTHS)
@@ -78,6 +77,7 @@ def test_a_response_is_checked(tmp_path):
     assert file["drivers"][0]["mismatches"][0]["case"] == "[ENCRYPT] COUNT = 1 (line 5)"
 
 
+# tier: test 6.1
 def test_the_standards_vectors():
     assert_on_every_path(shared("vectors/ieee1619/annex-b.rsp"), passed=19)
 
@@ -91,7 +91,6 @@ def test_the_acvp_session(session, cases):
 
 @pytest.mark.parametrize("form", ["tweak-128hexstr", "tweak-dataunitseqno"])
 @pytest.mark.parametrize(("size", "whole"), [(128, 800), (256, 600)])
-@pytest.mark.full
 def test_nist(form, size, whole):
     path = NIST / form / f"XTSGenAES{size}.rsp"
     assert_on_every_path(path, passed=whole, unsupported=1000 - whole)

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: test
 """Each thing that the proof checks can fail: plant a bug, and expect that complaint."""
 
 import random
@@ -21,8 +22,6 @@ from bits import Failure, part, shift
 from contract import CONTINUE, FROM_IV, Invocation, prove
 from decode import TOP
 from program import Program
-
-pytestmark = pytest.mark.slow
 
 CASE = Invocation(length=160, key_bits=256, in_place=False, flags=FROM_IV | CONTINUE)
 

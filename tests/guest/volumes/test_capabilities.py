@@ -9,8 +9,6 @@ import pytest
 from support.command import forked
 from support.lab import stock, users
 
-pytestmark = pytest.mark.full
-
 CAPABILITIES = {"NET_ADMIN": 12, "IPC_LOCK": 14, "SYS_ADMIN": 21}
 VERSION_3 = 0x20080522
 

@@ -15,8 +15,6 @@ from xts_aesni import volumes
 from xts_aesni.kernel import drivers, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
 
-pytestmark = pytest.mark.full
-
 
 def after_step(number, action):
     """Acts once the command has made that many changes to the kernel's state."""
@@ -93,7 +91,7 @@ def test_sigterm_leaves_no_table_waiting(lab):
         assert (state("data"), users()) == ("L--w", left)
 
 
-@pytest.mark.kernels("7.3")
+# tier: test 7.3
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
 def test_a_signal_while_the_kernel_is_suspending_the_volume(lab, number, code):
     disk = Disk(lab)

@@ -16,8 +16,6 @@ from xts_aesni.kernel import mapper
 from xts_aesni.luks import unlock
 from xts_aesni.volumes import move, naming
 
-pytestmark = pytest.mark.full
-
 LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list_from_udev=0}'"
 
 

@@ -9,8 +9,6 @@ from support.guest import sh
 from support.lab import fill, ours, read, users
 from xts_aesni.kernel import drivers
 
-pytestmark = pytest.mark.full
-
 
 @pytest.fixture
 def no_aesni_intel():

@@ -12,8 +12,6 @@ from support.lab import Disk, done, fill, is_suspending, read, state, stock, tab
 from xts_aesni.kernel import mapper, suspending
 from xts_aesni.volumes import crosscheck, health, move
 
-pytestmark = pytest.mark.full
-
 
 @pytest.fixture
 def disk(lab):
@@ -48,7 +46,6 @@ def before(monkeypatch, owner, name, action):
     monkeypatch.setattr(owner, name, late)
 
 
-@pytest.mark.kernels("6.12")
 def test_a_resize_that_is_waiting_for_the_disk_is_named_and_stays(lab, disk, command):
     disk.hold_a_write_to("data")
     resize = start_waiting(lab, "cryptsetup resize data --size 4096")
@@ -142,7 +139,6 @@ def test_even_a_copy_of_the_live_table_is_not_ours_to_drop(disk, command):
     assert (command("switch data --to stock").code, users()) == (done(), 0)
 
 
-@pytest.mark.kernels("6.12")
 def test_setro_stays_and_can_still_be_undone(disk, command):
     sh("blockdev --setro /dev/mapper/data")
     assert (command("switch data --to stock").code, users(), state("data")) == (0, 0, "L--r")

@@ -13,8 +13,6 @@ from support.lab import QUICK, SMALL, Disk, in_flight, read, state, stock, users
 from xts_aesni.kernel import drivers
 from xts_aesni.volumes import crosscheck, keys
 
-pytestmark = pytest.mark.full
-
 VERBS = ("switch", "verify")
 
 
@@ -34,7 +32,6 @@ def luks_disk(lab):
     return disk
 
 
-@pytest.mark.kernels("6.12")
 def test_a_stalled_disk_goes_last_and_the_command_ends(lab, disk):
     lab.plain("well", driver=stock())
     disk.stall(reads=True)
@@ -100,7 +97,6 @@ def test_a_suspended_disk_is_named_at_once(lab, disk, command):
     command("verify sick --timeout 3600").refused("suspended or locked")
 
 
-@pytest.mark.kernels("6.12")
 def test_a_failing_disk_is_named_and_nobody_is_told_to_write_to_it(luks_disk, command):
     data_fails = f"0 2048 linear {luks_disk.loop} 0\n2048 2048 error"
     header_fails = f"0 2048 error\n2048 2048 linear {luks_disk.loop} 2048"

@@ -12,13 +12,11 @@ from xts_aesni import volumes
 from xts_aesni.kernel import default, drivers, kprobe, mapper, mappings, netlink
 from xts_aesni.volumes import probe
 
-pytestmark = pytest.mark.full
-
 CRYPTO_ALG_TESTED = 0x400
 LOOKAHEAD = Path("/sys/module/xts_aesni/parameters/lookahead")
 
 
-@pytest.mark.kernels("6.1", "6.12", "7.3")
+# tier: test 6.1 7.3
 def test_status_tells_apart_two_volumes_open_at_once(lab, command):
     lab.plain("new", options="2 allow_discards sector_size:4096")
     lab.plain("old", key=KEY[:64], driver=stock())
@@ -69,7 +67,6 @@ def test_a_long_table_with_one_segment_on_stock(lab, command):
     assert (result.code, result.volume("long")["driver"]) == (1, f"{stock()} + {ours()}")
 
 
-@pytest.mark.kernels("6.1")
 def test_without_type_information_the_driver_is_unknown(lab, command):
     lab.plain("data")
     probe._definition.cache_clear()
@@ -175,7 +172,6 @@ def test_named_volumes_metrics_and_doctor(lab, command):
     } <= set(result.out.splitlines())
 
 
-@pytest.mark.kernels("6.12")
 def test_lookahead_is_shown_at_work_off_and_blind(lab, command):
     def state():
         return command("status --json").json["lookahead"]["state"]

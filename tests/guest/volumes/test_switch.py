@@ -4,8 +4,6 @@
 import os
 import socket
 
-import pytest
-
 from support.guest import sh
 from support.lab import (
     FLAGS,
@@ -24,12 +22,10 @@ from support.lab import (
 )
 from xts_aesni.libc import Call, syscall
 
-pytestmark = pytest.mark.full
-
 KEYCTL_INVALIDATE = 21
 
 
-@pytest.mark.kernels("6.1", "6.12", "7.3")
+# tier: test 6.1 7.3
 def test_verify_then_switch_a_mounted_volume_under_writes(lab, command):
     lab.luks("home", flags=FLAGS, driver=stock())
     lab.mount("home")
@@ -50,7 +46,7 @@ def test_verify_then_switch_a_mounted_volume_under_writes(lab, command):
     assert (table("home"), digest("home.img", HEADER)) == before
 
 
-@pytest.mark.kernels("6.1", "6.12", "7.3")
+# tier: test 6.1
 def test_essiv_and_integrity_volumes_go_there_and_back_and_free_the_module(lab, command):
     lab.plain("essiv", "aes-xts-essiv:sha256", driver=stock())
     integrity = "--integrity hmac-sha256 --integrity-no-wipe --sector-size 4096"
@@ -84,7 +80,7 @@ def test_a_read_only_luks1_volume_needs_no_passphrase(lab, command):
     assert command(f"switch {beneath}") == (0, f"old: already on {ours()}\n", "")
 
 
-@pytest.mark.kernels("6.12")
+# tier: test 6.1
 def test_volumes_that_cannot_move_stay_as_they_are_and_the_rest_move(lab, command):
     lab.plain("cbc", "aes-cbc-plain64", KEY[:64])
     lab.plain("pinned", f"capi:{ours()}-plain64")

@@ -19,7 +19,7 @@ from xts_aesni.luks.unlock import Unlocker
 
 KEYS = Path("/etc/cryptsetup-keys.d")
 # Linux 5.10 runs with cryptsetup 2.3.
-NEW_CRYPTSETUP = pytest.mark.kernels("6.12", only=True)
+NEW_CRYPTSETUP = pytest.mark.only_on("6.12")
 
 
 @pytest.fixture
@@ -30,6 +30,7 @@ def crypttab(monkeypatch):
     shutil.rmtree(KEYS, ignore_errors=True)
 
 
+# tier: test 6.1
 def test_one_unattended_command_moves_every_volume(lab, command, crypttab):
     here = Path.cwd()
     lab.format("data", f"{SMALL} --header header")
@@ -52,7 +53,6 @@ def test_one_unattended_command_moves_every_volume(lab, command, crypttab):
     assert (result.code, result.err, users()) == (0, "", 4)
 
 
-@pytest.mark.full
 def test_a_key_and_a_header_on_a_stick(lab, command, crypttab):
     os.mkdir("files")
     shutil.copy("key", "files/key")
@@ -82,7 +82,6 @@ def test_a_volume_key_kept_in_a_keyring(lab, command, crypttab):
     assert read("data") == data
 
 
-@pytest.mark.full
 @NEW_CRYPTSETUP
 def test_a_key_file_adds_to_tokens(lab, command):
     lab.luks("data", "--sector-size 512", driver=stock())
@@ -94,7 +93,6 @@ def test_a_key_file_adds_to_tokens(lab, command):
     assert command("verify data --token-type other --key-description adds").code == 0
 
 
-@pytest.mark.full
 def test_unlocking_has_no_service_killed(lab, command):
     costly = "--pbkdf argon2id --pbkdf-memory 131072 --pbkdf-parallel 1 --pbkdf-force-iterations 4"
     sh(f"cryptsetup luksFormat -q {costly} -d key {SMALL} {lab.image('data')}")
@@ -110,7 +108,6 @@ def test_unlocking_has_no_service_killed(lab, command):
     assert (command("switch data -d key").code, users()) == (0, 1)
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("good", [0, 64], ids=["header", "key slot"])
 def test_a_failing_disk_is_named_as_such(lab, command, good):
     device = lab.loop("disk")
@@ -126,7 +123,6 @@ def test_a_failing_disk_is_named_as_such(lab, command, good):
         assert result.code == 2 and "I/O error" in result.err and "--header" not in result.err
 
 
-@pytest.mark.full
 @NEW_CRYPTSETUP
 def test_a_drive_that_also_encrypts_is_refused(lab, command):
     """No emulator has such a drive, so give an ordinary volume the marks of one."""
@@ -147,7 +143,6 @@ def test_a_drive_that_also_encrypts_is_refused(lab, command):
     assert (result.code, users()) == (1, 0) and "--hw-opal" in result.err
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("on_device", [False, True], ids=["file", "device"])
 def test_cryptsetup_waits_while_we_may_write(lab, on_device):
     path = lab.loop("data") if on_device else lab.image("data")
@@ -159,7 +154,6 @@ def test_cryptsetup_waits_while_we_may_write(lab, on_device):
     assert other.wait() == 0
 
 
-@pytest.mark.full
 def test_key_export_holds_its_key_in_locked_memory(lab, command, monkeypatch):
     def look(*args):
         status = Path("/proc/self/status").read_text()

@@ -13,7 +13,7 @@ import pytest
 from support.guest import sh
 from support.lab import QUICK, fill, read, stock, users
 
-pytestmark = [pytest.mark.full, pytest.mark.kernels("6.12", only=True)]
+pytestmark = pytest.mark.only_on("6.12")
 
 ROOMY = "--offset 4096 --sector-size 512"
 TPM = Path("/dev/tpmrm0")

@@ -38,7 +38,6 @@ READ, WRITE = "no_read_workqueue", "no_write_workqueue"
 BOTH = f"--flags {READ},{WRITE}"
 BRIEF = "-d key --rounds 2 --runtime 10"
 LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list_from_udev=0}'"
-full = pytest.mark.full
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +81,6 @@ def reopen(name, as_name=None):
     sh(f"cryptsetup close {name} && cryptsetup open -d key {name}.img {as_name or name}")
 
 
-@full
 def test_measuring_an_open_volume_writes_nothing_and_changes_nothing(lab, command):
     disk = Disk(lab, mebibytes=4)
     sh(f"cryptsetup luksFormat -q {QUICK} {SMALL} -d key {disk.node}")
@@ -110,6 +108,7 @@ def test_measuring_an_open_volume_writes_nothing_and_changes_nothing(lab, comman
     assert all(row["mb_s"] > 0 and row["latency_us"] > 0 for row in volume["figures"])
 
 
+# tier: test 6.1
 def test_apply_keeps_the_rest_and_lasts_and_undo_is_exact(lab, command, gains):
     lab.luks("v", flags="--allow-discards --persistent", driver=stock())
     token = {"type": "somebody", "keyslots": ["0"], "secret": "kept"}
@@ -143,7 +142,6 @@ def test_apply_keeps_the_rest_and_lasts_and_undo_is_exact(lab, command, gains):
     assert "Nothing to undo." in command("tune v --undo").out
 
 
-@full
 def test_the_flags_come_back_on_opening_and_undo_finds_a_renamed_volume(lab, command, gains):
     lab.luks("v")
     assert command(f"tune v -d key --apply {BOTH}").code == 0
@@ -156,7 +154,6 @@ def test_the_flags_come_back_on_opening_and_undo_finds_a_renamed_volume(lab, com
     assert flags("v") == {"allow_discards"}
 
 
-@full
 def test_under_a_busy_file_system_on_lvm(lab, command, tmp_path):
     lab.luks("v", flags="--allow-discards", driver=stock(), mebibytes=8)
     sh(f"vgcreate {LVM} -s 1m vg /dev/mapper/v")
@@ -173,7 +170,6 @@ def test_under_a_busy_file_system_on_lvm(lab, command, tmp_path):
     assert (table("v"), users()) == (before, 0)
 
 
-@full
 @pytest.mark.parametrize(("rotational", "disk"), [("0", "flash"), ("1", "spinning")])
 def test_it_knows_a_spinning_disk_through_other_layers(lab, command, gains, rotational, disk):
     loop = lab.loop("disk")
@@ -186,7 +182,6 @@ def test_it_knows_a_spinning_disk_through_other_layers(lab, command, gains, rota
     assert set(result["until_closed"]) == flags("v")
 
 
-@full
 @pytest.mark.parametrize(
     ("options", "line", "wanted"),
     [
@@ -215,7 +210,6 @@ def test_it_prints_the_crypttab_line(lab, command, gains, options, line, wanted)
     assert bool(back) == bool(wanted) and "no-read-workqueue" not in (back or "")
 
 
-@full
 def test_a_read_only_volume_keeps_its_header(lab, command, gains):
     lab.luks("v", flags="--readonly --perf-no_read_workqueue")
     before = digest("v.img")
@@ -224,7 +218,6 @@ def test_a_read_only_volume_keeps_its_header(lab, command, gains):
     assert digest("v.img") == before
 
 
-@full
 def test_a_change_of_driver_makes_no_flag_last(lab, command, gains):
     lab.luks("v", flags="--perf-no_read_workqueue", driver=stock())
     before = digest("v.img")
@@ -232,7 +225,6 @@ def test_a_change_of_driver_makes_no_flag_last(lab, command, gains):
     assert (digest("v.img"), flags("v"), users()) == (before, {READ}, 1)
 
 
-@full
 def test_a_detached_header_gets_the_flags(lab, command, gains):
     lab.image("head")
     lab.format("v", "--header head.img --luks2-keyslots-size 512k")
@@ -251,7 +243,6 @@ def assert_both_copies_are_whole(name):
     assert digest(f"{name}.img", HEADER) == before
 
 
-@full
 @pytest.mark.parametrize("action", [f"--apply --driver ours {BOTH}", "--undo"])
 def test_a_kill_at_any_step_can_be_undone(lab, command, gains, monkeypatch, action):
     lab.luks("v", flags="--allow-discards --persistent", driver=stock())
@@ -288,7 +279,6 @@ def test_a_kill_at_any_step_can_be_undone(lab, command, gains, monkeypatch, acti
     assert code == 0 and count > 8
 
 
-@full
 def test_a_header_with_a_flag_from_the_future_is_not_written(lab, command, gains, monkeypatch):
     lab.luks("v")
     before = table("v"), digest("v.img")
@@ -298,7 +288,6 @@ def test_a_header_with_a_flag_from_the_future_is_not_written(lab, command, gains
     assert (table("v"), digest("v.img")) == before
 
 
-@full
 def test_high_priority_is_set_only_if_cryptsetup_can_still_close_the_volume(lab, command, gains):
     lab.luks("v")
     gains["high_priority"] = 2
@@ -309,7 +298,6 @@ def test_high_priority_is_set_only_if_cryptsetup_can_still_close_the_volume(lab,
     assert flags("v") == ({"high_priority"} if trade else set())
 
 
-@full
 def test_a_change_that_fails_leaves_the_header_as_it_was(lab, command, gains, monkeypatch):
     def refuse(*_):
         raise Error("planted")
@@ -322,7 +310,6 @@ def test_a_change_that_fails_leaves_the_header_as_it_was(lab, command, gains, mo
     assert (table("v"), metadata("v"), [*change.NOTES.iterdir()]) == (*before, [])
 
 
-@full
 def test_a_change_that_then_measures_worse_is_a_finding(lab, command, gains, monkeypatch):
     def apply(*args, real=change.apply, **more):
         gains[READ] = 0.5
@@ -335,7 +322,6 @@ def test_a_change_that_then_measures_worse_is_a_finding(lab, command, gains, mon
     assert result.code == 1 and re.search("Measured again.*\n  loses", result.out)
 
 
-@full
 def test_without_the_benchmark_module_it_measures_reads(lab, command, monkeypatch):
     def missing():
         raise Unavailable("planted")
@@ -347,7 +333,6 @@ def test_without_the_benchmark_module_it_measures_reads(lab, command, monkeypatc
     assert not flags("v")
 
 
-@full
 def test_a_disk_that_stalls_midway_is_named(lab, command, monkeypatch):
     def run(*args, real=fio.run):
         disk.stall(reads=True)

@@ -5,13 +5,9 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from support.guest import sh, wait_until
 from xts_aesni import volumes
 from xts_aesni.kernel import mapper, mappings
-
-pytestmark = pytest.mark.full
 
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 

@@ -9,15 +9,11 @@ import shutil
 import sys
 from pathlib import Path
 
-import pytest
-
 from support.command import exit_code
 from support.guest import sh
 from support.lab import HEADER, PASSPHRASE, SMALL, add_key, digest, fill, read, stock, users
 from xts_aesni import cli
 from xts_aesni.luks.header import Header
-
-pytestmark = pytest.mark.full
 
 
 def pipe(monkeypatch, text):
@@ -54,7 +50,7 @@ def test_the_prompt_hides_what_is_typed_retries_and_asks_once_for_two_volumes(la
     assert PASSPHRASE not in screen
 
 
-@pytest.mark.kernels("6.1")
+# tier: test 6.1
 def test_wrong_secrets_change_nothing_and_right_ones_leave_no_key(lab, command, monkeypatch):
     lab.luks("data", driver=stock())
     data = fill("data")

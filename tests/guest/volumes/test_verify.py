@@ -11,8 +11,6 @@ from xts_aesni import output, volumes
 from xts_aesni.kernel import mappings
 from xts_aesni.volumes import crosscheck
 
-pytestmark = pytest.mark.full
-
 INTEGRITY = "2 integrity:32:aead sector_size:4096"
 
 
@@ -72,7 +70,7 @@ def test_all_of_its_segments_switch(pieces, command):
     assert (read("data"), table("data")) == before
 
 
-@pytest.mark.kernels("6.12")
+# tier: test 6.1
 def test_one_wrong_sector_is_found(pieces, command, monkeypatch):
     spoil_our_table(monkeypatch, 1)
     result = command("verify data --samples 4 --json")
@@ -81,7 +79,7 @@ def test_one_wrong_sector_is_found(pieces, command, monkeypatch):
     assert result.json["compared_bytes"] < result.json["volume_bytes"] / 2
 
 
-@pytest.mark.kernels("7.3")
+# tier: test 7.3
 def test_a_write_between_the_two_reads_is_no_mismatch(lab, command, monkeypatch):
     lab.plain("data", "aes-xts-essiv:sha256")
     before_each_read(monkeypatch, lambda _: fill("data"))

@@ -10,7 +10,7 @@ from support.guest import sh
 from support.lab import users
 from xts_aesni.volumes import holders
 
-pytestmark = [pytest.mark.full, pytest.mark.own_boot]
+pytestmark = pytest.mark.own_boot
 
 
 def test_fscrypt_is_named_and_so_is_what_it_leaves_behind(lab, command):

@@ -8,7 +8,7 @@ import pytest
 from support.guest import sh
 from support.lab import ours
 
-pytestmark = [pytest.mark.full, pytest.mark.own_boot]
+pytestmark = pytest.mark.own_boot
 
 LOCKDOWN = Path("/sys/kernel/security/lockdown")
 

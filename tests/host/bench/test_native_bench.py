@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: test
 """make bench runs and reports what it should.  Nothing here depends on a speed."""
 
 import json
@@ -11,7 +12,7 @@ import pytest
 from bench.native import cases
 
 NO_AESNI = " aes " not in Path("/proc/cpuinfo").read_text()
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(NO_AESNI, reason="this CPU lacks AES-NI")]
+pytestmark = pytest.mark.skipif(NO_AESNI, reason="this CPU lacks AES-NI")
 
 
 def run(*args):

@@ -1,11 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: test
 """The module stays small."""
 
 import subprocess
-
-import pytest
-
-pytestmark = pytest.mark.slow
 
 
 def test_code_and_tables_are_under_96_kib():

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: test
 """`status --prometheus`, as Prometheus's own tool reads it."""
 
 import subprocess
@@ -8,8 +9,6 @@ import pytest
 from xts_aesni.kernel import mapper
 from xts_aesni.verbs import status
 from xts_aesni.volumes import Volume, metrics, probe
-
-pytestmark = pytest.mark.slow
 
 NAMES = ["home", 'quote" back\\slash', "new\nline {é} \udcff"]
 

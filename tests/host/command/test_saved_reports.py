@@ -118,8 +118,7 @@ def little_memory():
     resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-@pytest.mark.parametrize("tries", [150, pytest.param(2000, marks=pytest.mark.full)])
-def test_any_input_gives_a_result_or_one_line(tries, tmp_path, monkeypatch, little_memory):
+def try_mutants(tries, tmp_path, monkeypatch):
     for chart in ("ciphers", "disks"):
         monkeypatch.setattr(page.charts, chart, lambda *_: "")  # a second for each page
     chance, shown = random.Random(tries), 0
@@ -141,7 +140,16 @@ def test_any_input_gives_a_result_or_one_line(tries, tmp_path, monkeypatch, litt
     assert tries / 20 < shown < tries / 2
 
 
-@pytest.mark.full
+def test_any_input_gives_a_result_or_one_line(tmp_path, monkeypatch, little_memory):
+    try_mutants(150, tmp_path, monkeypatch)
+
+
+# tier: full
+def test_many_more_inputs(tmp_path, monkeypatch, little_memory):
+    try_mutants(2000, tmp_path, monkeypatch)
+
+
+# tier: full
 @pytest.mark.parametrize("figure", [0, 1e15])
 def test_charts_take_the_extremes(figure, tmp_path, recwarn):
     def flatten(report):

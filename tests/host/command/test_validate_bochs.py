@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: full
 """A whole ACVP session through `validate` on all four paths, which only Bochs has.
 
 Bochs's guest has no Python, so it is given one with just the modules that the verb imports.
@@ -12,13 +13,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from rig import paths
 from rig.common import SCRIPTS, TOP
 from support.samples import acvp2, nist_lengths, write
-
-pytestmark = pytest.mark.full
 
 PATHS = [f"xts_aesni_{path}" for path in reversed(paths.PATHS)]
 LIST_MODULES = """

@@ -1,13 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: test
 """Each of the VM runner's guards fails a real guest whose command succeeds."""
 
 import subprocess
 
-import pytest
-
 from rig.common import SCRIPTS
-
-pytestmark = pytest.mark.slow
 
 
 def vm(*arguments):
