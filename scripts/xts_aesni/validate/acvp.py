@@ -7,6 +7,7 @@ details) comes before the sets.  A response has the shape of its prompt.
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -68,10 +69,13 @@ class Node(NamedTuple):
             yield Node(self.path, f"{self.name}, {serial} {unnamed.field(serial).number()}", child)
 
 
-class Test(NamedTuple):
-    vector_set: Node
-    group: Node
-    node: Node
+class Group(NamedTuple):
+    """What its tests share.  It is parsed once, as a field may be of any length."""
+
+    encrypt: bool
+    key_bits: int  # of each half
+    hex_tweaks: bool
+    bits: int | None  # None: each test has its own lengths
 
 
 def parse(path: Path, text: str, results: tuple[Path, str] | None = None) -> VectorFile:
@@ -79,27 +83,26 @@ def parse(path: Path, text: str, results: tuple[Path, str] | None = None) -> Vec
     document = _load(path, text)
     sets = _vector_sets(path, document)
     tests = _tests(sets)
-    if not any("key" in test.node.members for test in tests.values()):
+    if not any("key" in test.members for test in tests.values()):
         raise Error(f"{path}: holds no keys, so it is no prompt: if it is results, use --expected")
-    for vector_set in sets:
-        vector_set.choice("algorithm", ALGORITHM)
 
+    answers = {}
     if results:
         answers = _tests(_vector_sets(results[0], _load(*results)))
         if extra := [name for name in answers if name not in tests]:
             raise Error(f"{results[0]}: {extra[0]} is not in {path}: is this another session's?")
         # A missing test is an empty one, which then lacks its answer.
-        sources = {name: Node(results[0], name, {}) for name in tests}
-        sources |= {name: test.node for name, test in answers.items()}
-    elif any({"pt", "ct"} <= test.node.members.keys() for test in tests.values()):
-        sources = {name: test.node for name, test in tests.items()}
-    else:
-        cases = [_case(*test, None) for test in tests.values()]
-        return VectorFile(
-            "acvp", cases, ".response.json", lambda got: _response(path, document, got)
-        )
-    cases = [_case(*test, sources[name]) for name, test in tests.items()]
-    return VectorFile("acvp", cases, ".response.json", None)
+        answers = {name: Node(results[0], name, {}) for name in tests} | answers
+    elif any({"pt", "ct"} <= test.members.keys() for test in tests.values()):
+        answers = tests
+    cases = [
+        _case(shared, test, answers.get(test.name))
+        for vector_set in sets
+        for shared, group in _groups(vector_set)
+        for test in group.children("tests", "tcId")
+    ]
+    respond = None if answers else functools.partial(_response, path, document)
+    return VectorFile("acvp", cases, ".response.json", respond)
 
 
 def _load(path: Path, text: str) -> object:
@@ -149,51 +152,55 @@ def _vector_sets(path: Path, document: Any) -> list[Node]:
     return sets
 
 
-def _tests(sets: list[Node]) -> dict[str, Test]:
+def _tests(sets: list[Node]) -> dict[str, Node]:
     tests = {}
     for vector_set in sets:
         for group in vector_set.children("testGroups", "tgId"):
             for test in group.children("tests", "tcId"):
                 if test.name in tests:
                     raise Error(f"{test.path}: {test.name} occurs twice")
-                tests[test.name] = Test(vector_set, group, test)
+                tests[test.name] = test
     return tests
 
 
-def _roles(group: Node) -> tuple[str, str]:
-    """The member that is given, and the one that is asked for."""
-    encrypt = group.choice("direction", "encrypt", "decrypt") == "encrypt"
-    return ("pt", "ct") if encrypt else ("ct", "pt")
+def _groups(vector_set: Node) -> Iterator[tuple[Group, Node]]:
+    vector_set.choice("algorithm", ALGORITHM)
+    revision = vector_set.choice("revision", "2.0", "1.0")
+    for group in vector_set.children("testGroups", "tgId"):
+        if "testType" in group.members:
+            group.choice("testType", "AFT")
+        shared = Group(
+            encrypt=group.choice("direction", "encrypt", "decrypt") == "encrypt",
+            key_bits=int(group.choice("keyLen", "128", "256")),
+            hex_tweaks=group.choice("tweakMode", "hex", "number") == "hex",
+            bits=group.field("payloadLen").unit_bits() if revision == "1.0" else None,
+        )
+        yield shared, group
 
 
-def _case(vector_set: Node, group: Node, test: Node, answer: Node | None) -> Case:
-    if vector_set.choice("revision", "2.0", "1.0") == "2.0":
-        bits = test.field("payloadLen").unit_bits()
-        # NIST also sends payloads that are shorter than their data unit.
-        unit_bits = min(bits, test.field("dataUnitLen").unit_bits())
-    else:
-        bits = unit_bits = group.field("payloadLen").unit_bits()
-    given, asked = _roles(group)
-    if "testType" in group.members:
-        group.choice("testType", "AFT")
-    half = int(group.choice("keyLen", "128", "256"))
-    if group.choice("tweakMode", "hex", "number") == "hex":
+def _case(group: Group, test: Node, answer: Node | None) -> Case:
+    bits = group.bits or test.field("payloadLen").unit_bits()
+    # NIST also sends payloads that are shorter than their data unit.
+    unit_bits = group.bits or min(bits, test.field("dataUnitLen").unit_bits())
+    given, asked = ("pt", "ct") if group.encrypt else ("ct", "pt")
+    if group.hex_tweaks:
         tweak = test.field("tweakValue").tweak()
     else:
         tweak = afalg.tweak(test.field("sequenceNumber").number())
-    key = test.field("key").hex((half // 4,), f"keyLen {half}")
+    key = test.field("key").hex((group.key_bits // 4,), f"keyLen {group.key_bits}")
 
     data = test.field(given).data(bits, "payloadLen")
-    case = Case(test.name, given == "pt", bits, unit_bits, key, tweak, data, None)
+    case = Case(test.name, group.encrypt, bits, unit_bits, key, tweak, data, None)
     if answer and not case.unsupported:
         return case._replace(expected=answer.field(asked).data(bits, "payloadLen"))
     return case
 
 
 def _response(path: Path, document: Any, answers: Mapping[str, bytes]) -> bytes:
-    def answer_group(group: Node) -> Object:
+    def answer_group(shared: Group, group: Node) -> Object:
+        asked = "ct" if shared.encrypt else "pt"
         tests = [
-            {"tcId": test.members["tcId"], _roles(group)[1]: answers[test.name].hex().upper()}
+            {"tcId": test.members["tcId"], asked: answers[test.name].hex().upper()}
             for test in group.children("tests", "tcId")
             if test.name in answers
         ]
@@ -203,10 +210,9 @@ def _response(path: Path, document: Any, answers: Mapping[str, bytes]) -> bytes:
         if not _is_set(item):
             return item
         kept = ("vsId", "algorithm", "revision", "isSample")
-        groups = _vector_set(path, item).children("testGroups", "tgId")
         return {
             **{member: item[member] for member in kept if member in item},
-            "testGroups": [answer_group(group) for group in groups],
+            "testGroups": [answer_group(*group) for group in _groups(_vector_set(path, item))],
         }
 
     response = list(map(answer, document)) if isinstance(document, list) else answer(document)
