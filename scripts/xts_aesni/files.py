@@ -25,12 +25,12 @@ def read(path: Path, limit: int, kind: str) -> bytes:
     raise Error(f"{path}: larger than {limit // MIB} MiB, the limit for {kind}")
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
-    """Text with Unix line ends; by default from UTF-8, -16 or -32, with or without a BOM.
+def decode(data: bytes) -> str:
+    """Text with Unix line ends, from UTF-8, -16 or -32, with or without a BOM.
 
     Only comments may hold more than ASCII, so a stray byte is no reason to refuse a file.
     """
-    text = data.decode(encoding or json.detect_encoding(data), errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import base64
-import codecs
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +13,6 @@ from xml.parsers import expat
 from .. import files
 from ..errors import Error
 
-# Matches only where the declaration is in ASCII, with no byte-order mark to overrule it.
-DECLARED = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["'](?!(?i:utf))([\w.:-]{1,40})""")
-# Python's codecs that are no character sets.  They take quadratic time, or give half characters.
-NO_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 MAX_ITEMS = 1000  # of elements and declared attributes; a backup and its DTD have 30
 
 
@@ -117,16 +112,8 @@ class _Builder:
 
 
 def parse(path: Path, data: bytes) -> Element:
-    # Editors change a file's encoding and leave its declaration, which expat would refuse.
-    declared = DECLARED.match(data)
-    encoding = declared[1].decode() if declared else None
-    try:
-        if encoding and codecs.lookup(encoding).name in NO_CHARSETS:
-            raise LookupError
-        text = files.decode(data, encoding)
-    except (LookupError, UnicodeError) as error:
-        raise Error(f"{path}: its encoding, {encoding}, is unknown: save it as UTF-8") from error
-
+    # Given text, expat ignores the declared encoding, which an editor may have outdated.
+    text = files.decode(data)
     body = text.lstrip()
     builder = _Builder(path, text.count("\n", 0, len(text) - len(body)))
     try:

@@ -4,7 +4,6 @@
 import json
 import subprocess
 import sys
-from encodings.aliases import aliases
 
 import pytest
 from hypothesis import given, settings
@@ -45,10 +44,22 @@ def largest_session():
     return json.dumps(prompt, indent=2)
 
 
+def padded(member):
+    """Many tests that share one long field."""
+    prompt, _ = acvp([128])
+    group = prompt["testGroups"][0]
+    group["tests"] = [group["tests"][0] | {"tcId": number} for number in range(20_000)]
+    owner = group if member in group else prompt
+    owner[member] = f"{owner[member]}{' ' * (10 << 20)}"
+    return json.dumps(prompt)
+
+
 READ_WHOLE = "no xts(aes) driver named none"
 VECTOR_FILES = {
     "small.rsp": (xtsvs, READ_WHOLE),
     "largest.json": (largest_session, READ_WHOLE),
+    "padded-length.json": (lambda: padded("payloadLen"), READ_WHOLE),
+    "padded-revision.json": (lambda: padded("revision"), READ_WHOLE),
     "lists.json": (lambda: "[" + "[]," * (FULL // 3) + "[]]", "more than 250000 values"),
     "objects.json": (lambda: "[" + '{"a":{}},' * 83_000 + "0]", "no testGroups"),
     "number.json": (lambda: "[" + "7" * FULL + "]", "huge number"),
@@ -76,8 +87,6 @@ BACKUPS = {
     "attributes": f"""<r xmlns:n="{LONG}" {'="" '.join(NAMES)}=""/>""",
     "depth": "<a>" * 300_000,
     "name": f"<{LONG}/>",
-    "punycode": '<?xml version="1.0" encoding="punycode"?>-' + "a" * 1_000_000,
-    "surrogate": '<?xml version="1.0" encoding="unicode_escape"?><a>\\ud800</a>',
 }
 
 
@@ -169,10 +178,3 @@ XML_WORDS = [*"<>&:\"' ", "<a/>", "&e;", "&#0;", "&#xd800;", "<![CDATA[", "<!--"
 @given(data=st.binary() | damaged([backup(), wrapped_backup()], XML_WORDS))
 def test_any_backup(folder, data):
     assert_shown_or_refused(folder, data)
-
-
-def test_any_declared_encoding(folder):
-    special = {"idna", "punycode", "raw_unicode_escape", "undefined", "unicode_escape", "u7", "u16"}
-    for encoding in sorted({*aliases.values(), *special}):
-        text = backup().replace("UTF-8", encoding).replace("Café", "\\ud800 +2AA-")
-        assert_shown_or_refused(folder, text)

@@ -71,7 +71,7 @@ def declared(encoding):
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "bom": lambda text: text.encode("utf-8-sig"),
-    **{name: declared(name) for name in ("UTF-16", "UTF-16BE", "UTF-32", "ISO-8859-1", "GB18030")},
+    **{name: declared(name) for name in ("UTF-16", "UTF-16BE", "UTF-32")},
     "declared-utf-8": lambda text: text.encode("utf-16"),
     "declared-utf-16": lambda text: text.replace("UTF-8", "utf-16"),
     "declared-latin-1": lambda text: text.replace("UTF-8", "ISO-8859-1").encode("utf-8-sig"),
@@ -97,6 +97,13 @@ def test_as_people_save_it(show, sample, how):
     got = show(SAVED[how](sample()), "--json")
     assert got == show(sample(), "--json")
     assert got.json["key_sha256"] == hashlib.sha256(KEY).hexdigest()
+
+
+@pytest.mark.parametrize("encoding", ["ISO-8859-1", "GB18030"])
+def test_a_legacy_encoding_costs_only_a_comments_accents(show, encoding):
+    got, clean = (show(text, "--json").json for text in (declared(encoding)(backup()), backup()))
+    assert re.fullmatch("Caf\ufffd+ & bar", got.pop("comment"))
+    assert got.items() <= clean.items()
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
@@ -129,7 +136,6 @@ def test_a_wrapping_key_as_people_save_it(show, encoding):
         ("(?s)^(.*)>100<", r"\n\n\1>0<", "line 11: KeyScopeLength is 0"),
         ("(?s).*", "", "line 1: not well-formed XML"),
         ("KeyBackup", "html", "html is not KeyBackup"),
-        ("UTF-8", "runes", "its encoding, runes, is unknown"),
     ],
 )
 def test_a_faulty_backup(show, old, new, message):
