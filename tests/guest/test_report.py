@@ -74,7 +74,7 @@ def test_disk_level():
     report = json.loads(result.out)
 
     assert report["skipped"] == {} and report["backing"]["folder"] is None
-    assert len(report["disks"]) == 56
+    assert len(report["disks"]) == 48
     for row in report["disks"]:
         assert len(row["runs_mb_s"]) == 2 and min(row["runs_mb_s"]) > 0
         assert row["latency_us"]["mean"] > 0 and row["p99_latency_us"]["mean"] > 0
@@ -92,15 +92,13 @@ def test_each_setup_is_what_it_says_and_a_signal_removes_them():
 
     assert process.finish().code == 130
     assert {name: n for name, n in users.items() if n} == {
-        drivers.ours().name: 4,
+        drivers.ours().name: 2,
         drivers.stock().name: 2,
     }
     rows = [line.split() for line in tables.splitlines()]
     assert sorted([row[4], *row[10:]] for row in rows) == [
         ["aes-xts-plain64"],
         ["aes-xts-plain64"],
-        ["aes-xts-plain64", "no_read_workqueue"],
-        ["aes-xts-plain64", "no_write_workqueue"],
         ["aes-xts-plain64", "sector_size:4096"],
         ["aes-xts-plain64", "sector_size:4096"],
         ["camellia-xts-plain64"],
@@ -111,7 +109,7 @@ def test_kill_leaves_no_device_and_no_scratch_file(folder):
     own = devices()
     process = Child(*ENDLESS, "--dir", folder)
     wait_until(fio_is_running, process)
-    assert len(devices()) == len(own) + 8
+    assert len(devices()) == len(own) + 6
 
     os.killpg(process.pid, signal.SIGKILL)
 

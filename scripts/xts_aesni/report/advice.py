@@ -20,12 +20,7 @@ class Option(NamedTuple):
     risk: str
 
 
-# `cryptsetup refresh` would drop every flag that it is not given again, such as allow_discards.
-TUNE = "sudo xts-aesni tune VOLUME"
-TUNE_RISK = (
-    "The command measures your own volume and changes nothing; "
-    "with --apply it sets what helps there, and keeps the volume's other flags."
-)
+FLAGS = "To learn which of dm-crypt's flags help a volume, run `sudo xts-aesni tune VOLUME`."
 
 OPTIONS = (
     Option(
@@ -47,24 +42,6 @@ OPTIONS = (
         "data, nor copy an image or move logical volumes from one with 512-byte sectors: a file "
         "system made for those can shut down and lose writes. On a drive with 512-byte physical "
         "sectors, a power cut can leave a sector half written.",
-    ),
-    Option(
-        "no_read_workqueue",
-        "ours",
-        "ours-inline-read",
-        "Decrypt reads without the workqueue",
-        TUNE,
-        "Reads are then decrypted on the CPU that completes them, often in interrupt context, "
-        "which can delay other work and no longer spreads over the CPUs. " + TUNE_RISK,
-    ),
-    Option(
-        "no_write_workqueue",
-        "ours",
-        "ours-inline-write",
-        "Encrypt writes without the workqueue",
-        TUNE,
-        "Writes are then encrypted by the thread that submits them, and are no longer sorted, "
-        "which can slow a spinning disk or a single busy writer. " + TUNE_RISK,
     ),
 )
 

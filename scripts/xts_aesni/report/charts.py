@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import matplotlib
 from matplotlib.figure import Figure
 
-from .model import DIRECTIONS, MODES, OPS, SETUPS, SIZES, WORKLOADS, CipherRow, DiskRow
+from .model import ALL_SETUPS, DIRECTIONS, MODES, OPS, SIZES, WORKLOADS, CipherRow, DiskRow
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 OURS, STOCK, PLAIN = "#0072b2", "#d55e00", "#777777"
@@ -72,10 +72,10 @@ def disks(rows: Sequence[DiskRow], workload: str) -> str:
         axes = figure.add_subplot(1, len(DIRECTIONS), column)
         shown = [row for row in rows if row["direction"] == direction]
         axes.barh(
-            [SETUPS[row["setup"]].label for row in shown],
+            [ALL_SETUPS[row["setup"]].label for row in shown],
             [row["mb_s"]["mean"] for row in shown],
             xerr=[row["mb_s"]["margin"] for row in shown],
-            color=[BARS[SETUPS[row["setup"]].cipher] for row in shown],
+            color=[BARS[ALL_SETUPS[row["setup"]].cipher] for row in shown],
             error_kw={"linewidth": 1, "capsize": 2},
         )
         for place, speed in enumerate(row["mb_s"] for row in shown):

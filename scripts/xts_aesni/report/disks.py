@@ -10,12 +10,12 @@ from pathlib import Path
 
 from .. import signals
 from ..errors import Error
-from ..kernel import drivers
+from ..kernel import drivers, storage
 from ..measure import fio
 from ..measure.bench import Bench, Cipher
 from ..measure.stats import interval, undisturbed
-from ..output import Advance
-from . import scratch, storage
+from ..output import Advance, note
+from . import scratch
 from .model import DIRECTIONS, SETUPS, WORKLOADS, DiskRow, Estimate, Figures, Layering
 
 JOB_OVERHEAD = 0.05  # seconds that fio spends between jobs, roughly
@@ -30,7 +30,6 @@ def cells(setups: Iterable[str]) -> list[Cell]:
         for workload in WORKLOADS
         for direction in DIRECTIONS
         for setup in setups
-        if direction in SETUPS[setup].directions
     ]
 
 
@@ -52,7 +51,9 @@ def measure(
         disk = stack.enter_context(
             scratch.file_disk(folder, mib) if folder else scratch.ram_disk(mib)
         )
-        below = storage.under(folder) if folder else storage.Storage(in_ram=True, encrypted=False)
+        below = storage.under(folder) if folder else storage.Storage("ramfs", [])
+        if not below.type:
+            note(f"cannot tell what {folder} is on: check that it is an unencrypted drive")
         report["backing"] = {
             "folder": str(folder) if folder else None,
             "mib": mib,
@@ -69,7 +70,7 @@ def measure(
     ns_per_byte = {
         (name, direction): _cipher_ns_per_byte(module, SETUPS[name], direction, report)
         for name in devices
-        for direction in SETUPS[name].directions
+        for direction in DIRECTIONS
     }
     report["disks"] = [row(cell, runs[cell], ns_per_byte[cell[0], cell[2]]) for cell in runs]
 
@@ -78,10 +79,7 @@ def _map_all(disk: int, report: Figures, stack: ExitStack) -> dict[str, int]:
     """They overlie each other, which does no harm: nobody reads the data for its meaning."""
     devices = {}
     for name, setup in SETUPS.items():
-        options = [setup.flag] if setup.flag else []
-        if setup.sector != 512:
-            options.append(f"sector_size:{setup.sector}")
-
+        options = [f"sector_size:{setup.sector}"] if setup.sector != 512 else []
         if setup.cipher == "none":
             devices[name] = disk
         elif setup.cipher == "camellia":

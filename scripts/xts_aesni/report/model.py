@@ -29,8 +29,6 @@ class Layering(NamedTuple):
     label: str
     cipher: str  # none, stock, ours or camellia
     sector: int = 512
-    flag: Optional[str] = None
-    directions: tuple[str, ...] = ("read", "write")
 
 
 SETUPS = {
@@ -40,14 +38,13 @@ SETUPS = {
     "camellia": Layering("Camellia-XTS", "camellia"),
     "stock-4096": Layering("Stock, 4096-byte sectors", "stock", 4096),
     "ours-4096": Layering("Ours, 4096-byte sectors", "ours", 4096),
-    "ours-inline-read": Layering(
-        "Ours, no_read_workqueue", "ours", flag="no_read_workqueue", directions=("read",)
-    ),
-    "ours-inline-write": Layering(
-        "Ours, no_write_workqueue", "ours", flag="no_write_workqueue", directions=("write",)
-    ),
 }
-
+# Not measured, but saved reports hold their figures, each in one direction.
+SAVED_SETUPS = {
+    "ours-inline-read": Layering("Ours, no_read_workqueue", "ours"),
+    "ours-inline-write": Layering("Ours, no_write_workqueue", "ours"),
+}
+ALL_SETUPS = SETUPS | SAVED_SETUPS
 
 WORKLOADS = {
     "seq-1m-d1": Workload("sequential 1 MiB, depth 1", False, 1 << 20, 1),

@@ -35,6 +35,7 @@ def render(report: model.Report) -> str:
         charts=charts,
         where=machine.summary(report["machine"]),
         cautions=wording.cautions(report),
+        flags=advice.FLAGS,
         unadvised=advice.unadvised(report["disks"]),
         disk={(r["setup"], r["workload"], r["direction"]): r for r in report["disks"]},
         cipher={

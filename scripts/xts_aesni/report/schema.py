@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from . import disks
-from .model import AES_BITS, MAX_ROUNDS, MODES, OPS, SETUPS, SIZES, Figures
+from .model import AES_BITS, MAX_ROUNDS, MODES, OPS, SAVED_SETUPS, SETUPS, SIZES, Figures
 
 LONGEST_TEXT = 4096  # as of a path
 # Of a figure other than 0.  Within these, no sum or quotient of figures overflows.
@@ -33,6 +33,8 @@ def figures(document: object) -> Figures:
         )
     if found["disks"]:
         cells = disks.cells(SETUPS.keys() - ({"camellia"} & found["skipped"].keys()))
+        if any(row["setup"] in SAVED_SETUPS for row in found["disks"]):
+            cells += [cell for cell in disks.cells(SAVED_SETUPS) if cell[0].endswith(cell[2])]
         _one_of_each(found["disks"], "disks", ("setup", "workload", "direction"), cells)
         _require(found["backing"] is not None, "backing", "is null")
         for number, row in enumerate(found["disks"]):

@@ -80,6 +80,6 @@ def _advice(report: Report) -> None:
             _say(f"but {advice.describe(change)}", "  ")
         _say(item["command"], "    ")
         _say(f"Risk: {item['risk']}", "  ")
-    for line in advice.unadvised(report["disks"]):
+    for line in (*advice.unadvised(report["disks"]), advice.FLAGS):
         print()
         _say(line)

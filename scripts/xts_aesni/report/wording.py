@@ -33,13 +33,13 @@ def cautions(report: Report) -> list[str]:
         )
     if backing and backing["folder"] is None:
         found.append(
-            "A RAM disk shows the most that encryption can cost. A real drive hides some of that "
-            "and may favour other flags: measure yours with --dir before you change them."
+            "A RAM disk shows the most that encryption can cost. A real drive hides some of that: "
+            "measure yours with --dir."
         )
     elif backing and backing.get("in_ram"):
         found.append(
             "The folder is held in RAM, so the disk figures and the advice are not those of a "
-            "drive: give --dir a folder on the drive before you change its flags."
+            "drive: give --dir a folder on the drive."
         )
     elif backing and not backing["direct_io"]:
         found.append(

@@ -16,9 +16,9 @@ import pytest
 import xts_aesni.report
 from xts_aesni import cli, signals
 from xts_aesni.errors import Error
-from xts_aesni.kernel import blocks, drivers
+from xts_aesni.kernel import blocks, drivers, storage
 from xts_aesni.measure import bench, fio, machine
-from xts_aesni.report import advice, ciphers, disks, model, saved, storage, summary
+from xts_aesni.report import advice, ciphers, disks, model, saved, summary
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
 BARE = b"""{"format": 1, "date": "", "rounds": 2, "runtime_ms": 1,
@@ -132,9 +132,9 @@ def test_setups_are_shuffled_within_a_workload():
 
 
 def test_noise_alone_seldom_yields_advice():
-    # Four options, each at 2.5%, would give 10 in 100.  Uncorrected intervals give about 55.
+    # Two options, each at 2.5%, would give 5 in 100.  Uncorrected intervals give over 30.
     reports = (disk_rows(noise=0.2, rounds=4, seed=seed) for seed in range(100))
-    assert sum(len(advice.advise(rows)) for rows in reports) <= 20
+    assert sum(len(advice.advise(rows)) for rows in reports) <= 12
 
 
 def test_a_certain_but_tiny_gain_is_no_advice():
@@ -143,29 +143,26 @@ def test_a_certain_but_tiny_gain_is_no_advice():
 
 def test_advice_names_its_gains_and_its_losses():
     effects = {"rand-4k-d1": 1.3, "seq-128k-d32": 0.5}
-    rows = disk_rows(
-        lambda cell: effects.get(cell[1], 1) if cell[0] == "ours-inline-read" else 1, 0
-    )
+    rows = disk_rows(lambda cell: effects.get(cell[1], 1) if cell[0] == "ours-4096" else 1, 0)
     (item,) = advice.advise(rows)
-    assert (item["topic"], item["command"]) == ("no_read_workqueue", "sudo xts-aesni tune VOLUME")
-    assert [(c["workload"], c["percent"]) for c in item["gains"]] == [("rand-4k-d1", 30)]
-    assert [(c["workload"], c["percent"]) for c in item["losses"]] == [("seq-128k-d32", -50)]
+    assert item["topic"] == "sector_size"
+    assert [(c["workload"], c["percent"]) for c in item["gains"]] == [("rand-4k-d1", 30)] * 2
+    assert [(c["workload"], c["percent"]) for c in item["losses"]] == [("seq-128k-d32", -50)] * 2
 
 
-def test_a_loss_and_a_small_gain_are_told_from_noise():
-    effects = {"stock": 0.99, "ours-4096": 1.5, "ours-inline-read": 0.5}
-    rows = disk_rows(lambda cell: effects.get(cell[0], 1), 0)
-    assert list(advice.verdicts(rows).values()) == [
-        "faster",
-        "faster",
-        "slower",
-        "too noisy to tell",
-    ]
-    assert [line.partition(": ")[2][:23] for line in advice.unadvised(rows)] == [
-        "faster, but by under 3%",
-        "slower.",
-        "too noisy to tell; more",
-    ]
+@pytest.mark.parametrize(
+    ("gain", "verdict", "words"),
+    [
+        (1.01, "faster", "faster, but by under 3%"),
+        (0.5, "slower", "slower."),
+        (1, "too noisy to tell", "too noisy to tell; more"),
+    ],
+)
+def test_a_loss_and_a_small_gain_are_told_from_noise(gain, verdict, words):
+    rows = disk_rows(lambda cell: {"stock": 0.5, "ours-4096": gain}.get(cell[0], 1), 0)
+    assert advice.verdicts(rows) == {"driver": "faster", "sector_size": verdict}
+    (line,) = advice.unadvised(rows)
+    assert words in line
 
 
 def test_page_stands_alone_and_text_stays_text(report, show, tmp_path):
@@ -187,8 +184,8 @@ def test_page_stands_alone_and_text_stays_text(report, show, tmp_path):
     assert HOSTILE in text
     for shown in (out, "".join(text)):
         assert "luksFormat --sector-size 4096" in shown and "emulated" in shown
-        assert "Decrypt reads without the workqueue: too noisy to tell" in shown
-        assert "xts-aesni tune" not in shown and "db7: <script>" in shown
+        assert "Move open volumes to xts_aesni: too noisy to tell" in shown
+        assert "xts-aesni switch" not in shown and "db7: <script>" in shown
 
 
 @pytest.mark.parametrize("dropped", [("disks", "advice"), ("ciphers", "keys")])
@@ -285,11 +282,12 @@ def test_a_folder_that_is_no_plain_drive_gets_a_caution(chartless, show, tmp_pat
 @pytest.mark.parametrize(
     "fstype, layers, expected",
     [
-        ("tmpfs", {}, (True, False)),
-        ("nfs4", {}, (False, False)),
-        ("ext4", {"zram0": ""}, (True, False)),
-        ("ext4", {"sda1": "", "sda": ""}, (False, False)),
-        ("ext4", {"dm-1": "LVM-a", "dm-0": "CRYPT-LUKS2-b", "sda": ""}, (False, True)),
+        ("tmpfs", {}, (True, False, False)),
+        ("nfs4", {}, (False, False, True)),
+        ("ext4", {"zram0": ""}, (True, False, False)),
+        ("ext4", {"sda1": "", "sda": ""}, (False, False, True)),
+        ("ext4", {"dm-1": "LVM-a", "dm-0": "CRYPT-LUKS2-b", "sda": ""}, (False, True, True)),
+        ("overlay", {}, (False, False, False)),
     ],
 )
 def test_what_lies_under_a_folder(monkeypatch, fstype, layers, expected):
@@ -297,7 +295,8 @@ def test_what_lies_under_a_folder(monkeypatch, fstype, layers, expected):
     monkeypatch.setattr(blocks, "mounts", lambda: mounts)
     monkeypatch.setattr(blocks.Mount, "layers", lambda _: list(map(blocks.Block, layers)))
     monkeypatch.setattr(blocks.Block, "attribute", lambda block, _: layers[block.name])
-    assert storage.under(Path("/srv/scratch")) == expected
+    found = storage.under(Path("/srv/scratch"))
+    assert (found.in_ram, found.encrypted, found.lasts) == expected
 
 
 def test_camellia_is_skipped_with_the_real_reason(report, monkeypatch):

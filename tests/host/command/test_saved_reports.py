@@ -59,8 +59,9 @@ def test_a_released_report_opens_whole_without_its_harmful_advice(sample, tmp_pa
     assert all(new[field] == old[field] for field in old if field != "advice")
     kept = ("topic", "gains", "losses")
     assert [[a[k] for k in kept] for a in new["advice"]] == [
-        [a[k] for k in kept] for a in old["advice"]
+        [a[k] for k in kept] for a in old["advice"] if "workqueue" not in a["topic"]
     ]
+    assert "Ours, no_read_workqueue" in page.render(new)
     summary.show(new)
     for shown in (result.stdout, capsys.readouterr().out, page.render(new)):
         assert "reencrypt" not in shown and "refresh" not in shown
