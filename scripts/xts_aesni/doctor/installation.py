@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Whether each installed kernel has the module, and images that hold it."""
+"""Whether each installed kernel has the module."""
 
 from __future__ import annotations
 
@@ -9,27 +9,25 @@ from pathlib import Path
 
 from .. import system
 from ..errors import Error
-from ..kernel.drivers import MODULE
+from ..kernel import module
 from . import Check, Result
 
 MODULES = Path("/lib/modules")
 LOGS = Path("/var/log/xts-aesni")
 SETUP = Path("/usr/lib/xts-aesni/setup")
-REBUILD = SETUP.with_name("rebuild-initramfs")
 
-OLDEST = (5, 10)
+OLDEST = [5, 10]
 INSTALL = "install the package xts-aesni-dkms, or run `sudo make install` in a clone"
 
 
 def releases() -> list[str]:
-    """The kernels' releases.  A removed kernel can leave its folder, but not its modules."""
-    return sorted(path.parent.name for path in MODULES.glob("*/kernel"))
+    """Oldest first.  A removed kernel can leave its folder, but not its modules."""
+    return sorted((path.parent.name for path in MODULES.glob("*/kernel")), key=module.numbers)
 
 
-def modinfo(release: str, field: str) -> str | None:
-    """A field of that kernel's copy of the module; None if it has no copy."""
-    result = system.run("modinfo", "-k", release, "-F", field, MODULE, check=False)
-    return result.stdout.strip() if result.returncode == 0 else None
+def advice(topic: str, release: str) -> str:
+    """What the install says, so that the two cannot differ."""
+    return system.run(str(SETUP), topic, release).stdout.strip() if SETUP.exists() else INSTALL
 
 
 def check(kernels: list[str]) -> Iterator[Check]:
@@ -46,21 +44,34 @@ def check(kernels: list[str]) -> Iterator[Check]:
         yield Check("dkms", None, Result.UNKNOWN, detail, "run this outside any container")
 
     for release in kernels:
-        module = modinfo(release, "filename")
-        if not module or not re.search(rf", {re.escape(release)}, \S+: installed", status):
+        # RHEL's "installed-weak" is a link to another kernel's build.
+        built = re.search(rf", {re.escape(release)}, \S+: installed\s", status)
+        if not built or not module.info("filename", release):
             yield Check("dkms", release, Result.PROBLEM, *_why_missing(release))
-        elif system.run(str(SETUP), "stale", release, check=False).returncode == 0:
+        elif _built_for_another(release):
             detail = "the module was built for another kernel of this name"
-            remedy = f"with the headers that match the kernel, run: sudo {SETUP} kernel {release}"
+            remedy = f"with the headers that match the kernel, run: sudo {SETUP} add xts-aesni"
             yield Check("dkms", release, Result.PROBLEM, detail, remedy)
         else:
             yield Check("dkms", release, Result.OK, "the module is installed")
-            yield from _images(release)
+
+
+def _built_for_another(release: str) -> bool:
+    """Then it and the kernel's own dm-crypt expect different versions of what both call."""
+
+    def expected(name: str) -> dict[str, str]:
+        path = system.run("modinfo", "-k", release, "-n", name, check=False).stdout.strip()
+        words = system.run("modprobe", "--show-modversions", path, check=False).stdout.split()
+        return dict(zip(words[1::2], words[::2]))
+
+    ours, theirs = expected(module.NAME), expected("dm_crypt")
+    return any(ours[symbol] != theirs[symbol] for symbol in ours.keys() & theirs.keys())
 
 
 def _why_missing(release: str) -> tuple[str, str]:
     log = LOGS / f"xts-aesni-{release}.log"
-    if tuple(map(int, re.findall(r"\d+", release)[:2])) < OLDEST:
+    build = f"run: sudo {SETUP} kernel {release}"
+    if module.numbers(release) < OLDEST:
         return (
             "the driver needs Linux {}.{} or later".format(*OLDEST),
             "install a newer kernel, and remove this one when you no longer need it",
@@ -73,18 +84,6 @@ def _why_missing(release: str) -> tuple[str, str]:
     if log.exists():
         return (
             "the build failed, so this kernel boots without this version of the driver",
-            f"fix the cause given in {log}, then run: sudo {SETUP} kernel {release}",
+            f"fix the cause given in {log}, then {build}",
         )
-    return "the module is not installed", f"sudo {SETUP} add xts-aesni"
-
-
-def _images(release: str) -> Iterator[Check]:
-    """Ask the script that would do the rebuilding, so that findings and remedies agree."""
-    try:
-        lines = system.run(str(REBUILD), "--check", release).stdout.splitlines()
-    except Error as error:
-        yield Check("initramfs", release, Result.UNKNOWN, str(error), INSTALL)
-        return
-    for line in lines:
-        _, result, detail, remedy = line.split("\t")
-        yield Check("initramfs", release, Result(result), detail, remedy or None)
+    return "the module is not built for this kernel", build

@@ -1,22 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Whether the running kernel has loaded the driver, and gives it to new volumes."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..kernel import default, drivers
-from ..kernel.drivers import MODULE
+from ..kernel import default, drivers, module
 from ..volumes import probe
-from . import Check, Result, read
+from . import Check, Result, images, read
 
 FIPS = Path("/proc/sys/crypto/fips_enabled")
 CPUINFO = Path("/proc/cpuinfo")
-CMDLINE = Path("/proc/cmdline")
-EFIVARS = Path("/sys/firmware/efi/efivars")
 
 
-def check() -> Iterator[Check]:
+def check(caution: str) -> Iterator[Check]:
     if read(FIPS) == "1":
         yield Check(
             "fips",
@@ -33,7 +31,7 @@ def check() -> Iterator[Check]:
     if ours is None:
         yield Check("loaded", None, Result.PROBLEM, *_why_not_loaded())
         return
-    yield Check("loaded", None, Result.OK, "the driver is loaded")
+    yield _loaded(caution)
 
     # dm-crypt passes over some offload engines, however high they rank.
     chosen = default.driver()
@@ -50,9 +48,25 @@ def check() -> Iterator[Check]:
         None,
         Result.PROBLEM,
         f"{best.name}, at {best.priority}, outranks {ours.name}, at {ours.priority}",
-        f"put `options {MODULE} priority={best.priority + 1}` in /etc/modprobe.d/xts_aesni.conf, "
-        "run `sudo /usr/lib/xts-aesni/rebuild-initramfs`, and reboot",
+        f"put `options {module.NAME} priority={best.priority + 1}` in "
+        f"/etc/modprobe.d/xts_aesni.conf; {_from_next_boot(caution)}",
     )
+
+
+def _from_next_boot(caution: str) -> str:
+    return f"for later boots, {images.remedy(os.uname().release, caution)}"
+
+
+def _loaded(caution: str) -> Check:
+    unload = f"sudo xts-aesni switch --all --to stock; sudo rmmod {module.NAME}"
+    if ban := module.blacklisted():
+        detail = f"the driver is loaded, though it is blacklisted by {ban}"
+    elif older := module.outdated():
+        detail, unload = older, f"{unload}; sudo xts-aesni switch --all"
+    else:
+        return Check("loaded", None, Result.OK, "the driver is loaded")
+    remedy = f"run `{unload}`; {_from_next_boot(caution)}"
+    return Check("loaded", None, Result.PROBLEM, detail, remedy)
 
 
 def _why_not_loaded() -> tuple[str, str]:
@@ -61,15 +75,9 @@ def _why_not_loaded() -> tuple[str, str]:
             "the CPU has no AES-NI, so the driver does not load",
             "turn AES-NI on in the firmware or the hypervisor, or uninstall the driver",
         )
-    for word in read(CMDLINE).split():
-        name, _, value = word.replace("-", "_").partition("=")
-        if name in ("module_blacklist", "modprobe.blacklist") and MODULE in value.split(","):
-            return f"the kernel was booted with {word}", "boot without it"
-    for variable in EFIVARS.glob("Loader*"):
-        if variable.name.startswith(("LoaderEntrySelected-", "LoaderImageIdentifier-")):
-            if f"without-{MODULE}" in read(variable).replace("\0", ""):
-                return f"this boot's entry is the one without {MODULE}", "boot the usual entry"
+    if ban := module.blacklisted():
+        return f"the driver is blacklisted by {ban}", "to use the driver, take that away"
     return (
         "the driver is not loaded",
-        f"run `sudo modprobe {MODULE}`; if that fails, `sudo dmesg` gives the reason",
+        f"run `sudo modprobe {module.NAME}`; if that fails, `sudo dmesg` gives the reason",
     )

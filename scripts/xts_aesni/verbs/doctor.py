@@ -4,10 +4,11 @@
 It changes nothing, and gives a remedy with each finding.  The checks:
 
   dkms       each installed kernel has the module, built for that very kernel
-  initramfs  each initramfs and unified kernel image holds it, and is not older
+  initramfs  the boot images of the running and the newest kernel hold it
+  tpm        which volumes would ask for their recovery key after a new boot image
   signature  Secure Boot or lockdown will let it load
   fips       FIPS mode, in which it does not load, is off
-  loaded     the running kernel has loaded it
+  loaded     the running kernel has loaded it, in the version that is installed
   priority   no other xts(aes) driver outranks it
   volumes    which open volumes are still on stock; this is never a problem
   pinned     no LUKS header, crypttab line or open volume names a driver with capi:
@@ -17,29 +18,61 @@ exit codes: 0 all is well, 1 a problem, 2 an error,
 """
 
 import argparse
+from collections.abc import Iterator
 
 from .. import output, system
-from ..doctor import Check, Result, installation, pinned, running, signature
-from ..errors import Exit
+from ..doctor import (
+    Check,
+    Result,
+    bug_report,
+    headers,
+    images,
+    installation,
+    pinned,
+    running,
+    signature,
+    tpm,
+)
+from ..errors import Error, Exit
 
 HOLDS_KEYS = True  # a table may hold one
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     output.add_json_option(parser)
+    parser.add_argument(
+        "--report",
+        action="store_true",
+        help="print a text for a bug report, with no key, UUID or host name",
+    )
 
 
 def examine() -> list[Check]:
     releases = installation.releases()
-    return [
-        *installation.check(releases),
-        *signature.check(releases),
-        *running.check(),
-        *pinned.check(),
-    ]
+    with headers.every() as found:
+        bindings = tpm.bindings(found)
+        return [
+            *installation.check(releases),
+            *images.check(releases, tpm.caution(bindings, tpm.NEW_IMAGE)),
+            *tpm.check(bindings),
+            *signature.check(releases, tpm.caution(bindings, tpm.NEW_KEY)),
+            *running.check(tpm.caution(bindings, tpm.NEW_IMAGE)),
+            *pinned.check(found),
+        ]
+
+
+def lines(checks: list[Check]) -> Iterator[str]:
+    """Not a table: a remedy must stay on one line, to be pasted."""
+    for check in checks:
+        subject = f"{check.subject}: " if check.subject else ""
+        yield f"{check.result:8} {check.check:10} {subject}{check.detail}"
+        if check.remedy:
+            yield f"{'':8} {'remedy':10} {check.remedy}"
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.json and args.report:
+        raise Error("--report is a text: give it without --json")
     system.require_root()
     checks = examine()
     results = {check.result for check in checks}
@@ -47,11 +80,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.json:
         output.print_json({"result": worst, "checks": [check._asdict() for check in checks]})
+    elif args.report:
+        print(bug_report.text(lines(checks)))
     else:
-        # Not a table: a remedy must stay on one line, to be pasted.
-        for check in checks:
-            subject = f"{check.subject}: " if check.subject else ""
-            print(output.printable(f"{check.result:8} {check.check:10} {subject}{check.detail}"))
-            if check.remedy:
-                print(output.printable(f"{'':8} {'remedy':10} {check.remedy}"))
+        print(*map(output.printable, lines(checks)), sep="\n")
     return {Result.OK: Exit.OK, Result.PROBLEM: Exit.FINDING, Result.UNKNOWN: Exit.UNKNOWN}[worst]

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""One text to paste into a bug report.  It holds no key, UUID or host name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from .. import output, system, version, volumes
+from ..errors import Error
+from ..kernel import drivers, module
+from ..measure import machine
+from ..volumes import probe
+from . import read
+
+# With dashes or without, as a machine ID is; then an MBR partition's and FAT's.
+UUID = re.compile(
+    r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}|(?:(?<=uuid=)|(?<=uuid/))[\da-f-]+", re.IGNORECASE
+)
+LOG_LINES = 50
+
+
+def text(findings: Iterable[str]) -> str:
+    sections: dict[str, Callable[[], Iterable[str]]] = {
+        "Machine": _machine,
+        "Volumes": _volumes,
+        "Findings": lambda: findings,
+        "Kernel log": _log,
+    }
+    lines = [_distribution(), _anonymous(version.text())]
+    for title, section in sections.items():
+        try:
+            found = list(section()) or ["nothing"]
+        except (Error, OSError) as error:
+            found = [f"unknown: {error}"]
+        lines += ["", f"{title}:", *(f"  {_anonymous(line)}" for line in found)]
+    return "\n".join(map(output.printable, lines))
+
+
+def _anonymous(line: str) -> str:
+    """Volumes and signing keys are often named after the host.  LVM doubles its hyphens."""
+    host = os.uname().nodename or "HOST"
+    names = (re.escape(name).replace(r"\-", "-+") for name in (host, host.partition(".")[0]))
+    pattern = rf"(?<![a-z\d])({'|'.join(names)})(?![a-z\d])"
+    return re.sub(pattern, "HOST", UUID.sub("UUID", line), flags=re.IGNORECASE)
+
+
+def _distribution() -> str:
+    found = re.search(r'^PRETTY_NAME="?([^"\n]*)', read("/etc/os-release"), re.MULTILINE)
+    return found[1] if found else "An unknown distribution"
+
+
+def _machine() -> Iterator[str]:
+    yield f"CPU: {machine.describe()['cpu']}"
+    yield f"Installed module: {module.info('version') or 'none'}"
+    for path in sorted(module.LOADED.glob("parameters/*")):
+        yield f"Parameter {path.name}: {read(path)}"
+    for driver in drivers.registered():
+        yield f"Driver {driver.name}: priority {driver.priority}"
+
+
+def _volumes() -> Iterator[str]:
+    for use in probe.survey(volumes.every()):
+        main = use.volume.main
+        yield (
+            f"{use.volume.name}: {use.volume.format or 'dm-crypt'}, {main.cipher}, "
+            f"{main.key_bits}-bit key, {main.sector_size}-byte sectors, "
+            f"flags: {' '.join(main.flags) or 'none'}, driver: {use.driver or 'unknown'}"
+        )
+
+
+def _log() -> list[str]:
+    """The driver's own lines.  Others that name it can quote the kernel's command line."""
+    own = re.compile(rf"(\[.*?\] )?{module.NAME}\w*: ")
+    return list(filter(own.match, system.run("dmesg").stdout.splitlines()))[-LOG_LINES:]
