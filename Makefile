@@ -12,9 +12,9 @@ named_tools = $(LLVM)$(filter command,$(origin CC) $(origin LD))
 toolchain = $(if $(named_tools),,$(shell packaging/kernel-toolchain "$(KDIR)"))
 
 .PHONY: modules demo deb install uninstall check test test-full prove mutate lint bench clean help
-.PHONY: try bench-disk host-packages
+.PHONY: try bench-disk host-packages plain-path
 
-modules: ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
+modules: plain-path ## build xts_aesni.ko for the running kernel, or for KDIR=HEADERS (the default)
 	@test -f "$(KDIR)/Makefile" || { \
 		echo "No kernel headers in $(KDIR)."; \
 		echo "Install them (Debian: apt install linux-headers-$$(uname -r)), or give KDIR=."; \
@@ -28,7 +28,7 @@ demo: host-packages ## try the driver in a throwaway VM; KVM=1 lets that use KVM
 	@scripts/demo $(if $(filter 1,$(KVM)),--kvm)
 
 deb: host-packages ## build the Debian packages, in build/deb
-	@$(MAKE) -s -C packaging $@
+	@scripts/toolbox deb packaging/build-package $@
 
 .PHONY: rpm arch
 rpm arch: ## build the RPM or the Arch packages, in build/rpm or build/arch
@@ -79,3 +79,16 @@ help: ## list these targets
 
 host-packages:
 	@rig/host-packages
+
+# kbuild pastes these paths, unquoted, into rules and commands.
+demo check test test-full prove mutate selftests lint bench bench-disk: plain-path
+plain-path: export FOLDER := $(FOLDER)
+plain-path: export KDIR := $(KDIR)
+plain-path:
+	@for path in "$$FOLDER" "$$KDIR"; do \
+		case $$path in *[[:space:]:\;\#\$$%=,\(\)\'\"\`\&\|\<\>\\*?]*) \
+			echo "The kernel's build cannot use a path with a space or such punctuation: $$path"; \
+			echo "Move the folder to a path of letters, digits, dots and hyphens."; \
+			exit 1;; \
+		esac; \
+	done >&2

@@ -10,6 +10,11 @@ ifeq ($(version),)
 $(error xts_aesni.c does not define XTS_AESNI_VERSION)
 endif
 
+ifneq ($(word 2,$(DESTDIR)),)
+$(error make cannot install to a DESTDIR whose name has a space)
+endif
+
+SHELL := bash
 export PATH := $(PATH):/usr/sbin:/sbin
 
 # Debian's zsh looks in a folder of its own.
@@ -23,15 +28,7 @@ man := $(DESTDIR)/usr/share/man/man8/xts-aesni.8
 bash_completion := $(DESTDIR)/usr/share/bash-completion/completions/xts-aesni
 zsh_completion := $(DESTDIR)/usr/share/zsh/$(ZSH_FUNCTIONS)/_xts-aesni
 launcher := $(DESTDIR)/usr/bin/xts-aesni
-mkinitcpio := $(DESTDIR)/etc/mkinitcpio.conf.d/xts-aesni.conf
 modprobe := $(DESTDIR)/usr/lib/modprobe.d/xts-aesni.conf
-image_hook := $(DESTDIR)/etc/kernel/postinst.d/dkms-xts-aesni
-headers_hook := $(DESTDIR)/etc/kernel/header_postinst.d/dkms-xts-aesni
-kernel_install_hook := $(DESTDIR)/usr/lib/kernel/install.d/41-xts-aesni.install
-way_back_hooks := $(DESTDIR)/etc/kernel/postinst.d/zz-xts-aesni \
-	$(DESTDIR)/etc/kernel/postrm.d/zz-xts-aesni \
-	$(DESTDIR)/usr/lib/kernel/install.d/95-xts-aesni.install
-pacman_hook := $(DESTDIR)/etc/pacman.d/hooks/zz-xts-aesni.hook
 initramfs_hook := $(DESTDIR)/usr/share/initramfs-tools/hooks/xts-aesni
 dracut := $(DESTDIR)/usr/lib/dracut/modules.d/90xts-aesni
 
@@ -47,11 +44,8 @@ describe := PYTHONPATH=../scripts PYTHONDONTWRITEBYTECODE=1 ./describe-command
 complete = script=$$($(describe) $(1)) && \
 	if [ "$$script" ]; then printf '%s\n' "$$script" | install -Dm644 /dev/stdin $(2); fi
 
-.PHONY: deb install uninstall files-dkms files-tools remove-files may-change has-programs version
+.PHONY: install uninstall files-dkms files-tools remove-files may-change has-programs version
 .NOTPARALLEL:
-
-deb:
-	../scripts/toolbox deb packaging/build-debs
 
 version:
 	@echo $(version)
@@ -60,21 +54,21 @@ files-dkms:
 	install -Dm644 -t $(driver) $(call sources,..)
 	install -Dm644 -t $(driver)/src $(call sources,../src)
 	$(call fill,dkms.conf,$(driver)/dkms.conf,644,xts-aesni)
+	install -Dm755 -t $(driver)/packaging kernel-toolchain
 	$(call fill,setup,$(lib)/setup,755)
-	install -Dm755 -t $(lib) rebuild-initramfs tpm-bindings way-back
-	install -Dm644 -t $(lib) check-image.sh headers.sh images.sh make-image.sh signing.sh
+	install -Dm644 -t $(lib) images.sh signing.sh
 	install -Dm644 modprobe.conf $(modprobe)
-	install -Dm755 kernel-hook $(image_hook)
-	install -Dm755 kernel-hook $(headers_hook)
-	install -Dm755 kernel-install-hook $(kernel_install_hook)
-	for hook in $(way_back_hooks); do install -Dm755 way-back-hook $$hook || exit; done
+	install -Dm755 kernel-hook $(DESTDIR)/etc/kernel/postinst.d/dkms-xts-aesni
+	install -Dm755 kernel-hook $(DESTDIR)/etc/kernel/header_postinst.d/dkms-xts-aesni
+	install -Dm755 kernel-hook $(DESTDIR)/usr/lib/kernel/install.d/41-xts-aesni.install
 	install -Dm755 initramfs-tools-hook $(initramfs_hook)
 	install -Dm755 dracut-module $(dracut)/module-setup.sh
-	install -Dm644 mkinitcpio.conf $(mkinitcpio)
+	install -Dm644 mkinitcpio.conf $(DESTDIR)/etc/mkinitcpio.conf.d/zz-xts-aesni.conf
 
 files-tools:
 	install -Dm644 -t $(bench) $(call sources,../bench/module)
 	$(call fill,dkms.conf,$(bench)/dkms.conf,644,xts-aesni-bench)
+	install -Dm755 -t $(bench)/packaging kernel-toolchain
 	install -Dm755 ../scripts/xts-aesni $(share)/xts-aesni
 	cd ../scripts && find xts_aesni -name __pycache__ -prune -o -type f -print0 | \
 		xargs -0 -I{} install -Dm644 {} $(abspath $(share))/{}
@@ -85,15 +79,14 @@ files-tools:
 	install -d $(dir $(launcher))
 	ln -sfn ../share/xts-aesni/xts-aesni $(launcher)
 
-# Those of any version.  A folder with packaging/ in it is somebody's own checkout.
+# Those of any version.  A folder with this file in it is somebody's own checkout.
 remove-files:
-	rm -f $(image_hook) $(headers_hook) $(kernel_install_hook) $(initramfs_hook)
-	rm -f $(way_back_hooks) $(pacman_hook)
+	rm -f $(DESTDIR)/etc/{kernel/*.d,mkinitcpio.conf.d,pacman.d/hooks}/{,dkms-,zz-}xts-aesni{,.conf,.hook}
+	rm -f $(DESTDIR)/usr/lib/kernel/install.d/*-xts-aesni.install $(initramfs_hook)
 	rm -f $(modprobe) $(launcher) $(man) $(bash_completion) $(zsh_completion)
 	rm -rf $(dracut) $(lib) $(share)
-	for dir in $(DESTDIR)/usr/src/xts-aesni-[0-9]* $(DESTDIR)/usr/src/xts-aesni-bench-[0-9]*; do \
-		[ -d "$$dir/packaging" ] || rm -rf "$$dir"; done
-	rm -f $(mkinitcpio)
+	for dir in $(DESTDIR)/usr/src/xts-aesni{,-bench}-[0-9]*; do \
+		[ -e "$$dir/packaging/Makefile" ] || rm -rf "$$dir"; done
 
 ifdef DESTDIR
 install: files-dkms files-tools
@@ -101,7 +94,7 @@ uninstall: remove-files
 else
 may-change:
 	@[ "$$(id -u)" = 0 ] || { echo "xts-aesni: this needs root: run it with sudo" >&2; exit 1; }
-	@[ ! -d $(driver)/packaging ] || { \
+	@[ ! -e $(driver)/packaging/Makefile ] || { \
 		echo "xts-aesni: DKMS needs $(driver): move that checkout elsewhere" >&2; exit 1; }
 	@! dpkg-query -S $(lib)/setup >/dev/null 2>&1 || { \
 		echo "xts-aesni: the packages are installed: run \`apt purge xts-aesni-dkms\`" >&2; exit 1; }
@@ -115,11 +108,11 @@ install: may-change has-programs
 	./setup remove xts-aesni-bench
 	./setup remove xts-aesni
 	$(MAKE) -s remove-files files-dkms files-tools
-	[ ! -d /etc/pacman.d ] || install -Dm644 arch/zz-xts-aesni.hook $(pacman_hook)
 	$(lib)/setup add xts-aesni-bench || true
 	$(lib)/setup add xts-aesni
 
 uninstall: may-change
 	./setup uninstall
 	$(MAKE) -s remove-files
+	rm -rf /var/lib/xts-aesni
 endif

@@ -47,6 +47,9 @@ xts_aesni_avx.
 /etc/crypttab, /etc/cryptsetup-keys.d/
 	Keys and detached headers, for the verbs that unlock a volume.
 
+/var/lib/xts-aesni/
+	The notes from which *tune --undo* works.
+
 /var/log/xts-aesni/
 	A log for each kernel whose build of a module failed.
 
@@ -63,7 +66,6 @@ kernel's command line.
 Move every open volume to the driver without a reboot, and confirm it:
 
 ```
-sudo modprobe xts_aesni
 sudo xts-aesni switch --all
 sudo xts-aesni status
 ```

@@ -20,7 +20,7 @@ xts_aesni is a Linux module that provides xts(aes) in AES-NI and VAES assembly.
 
 %package dkms
 Summary:        XTS-AES driver for disk encryption on x86-64 (DKMS)
-Requires:       binutils cryptsetup device-mapper dkms >= 2.8.4 kmod util-linux
+Requires:       device-mapper dkms >= 2.8.4 kmod
 Requires(post): dkms
 Requires(preun): dkms
 Recommends:     openssl %{name}-tools
@@ -28,11 +28,11 @@ Recommends:     openssl %{name}-tools
 %description dkms
 dm-crypt and fscrypt use xts_aesni in place of the kernel's own driver, with no
 change to the data on disk.  This package builds the module for each installed
-kernel and puts it in the initramfs.
+kernel.  It changes no boot image, but each new image will hold the module.
 
 %package tools
 Summary:        Inspect, measure and validate the xts_aesni driver
-Requires:       cryptsetup python3 >= 3.9 python3-cryptography python3-rich
+Requires:       binutils cryptsetup python3 >= 3.9 python3-cryptography python3-rich
 Requires:       %{name}-dkms = %{version}
 Requires(post): %{name}-dkms
 Requires(preun): %{name}-dkms
@@ -64,7 +64,7 @@ done
 %post dkms
 %{setup_script} add xts-aesni || :
 
-# This fails, and so keeps the package, only while a volume cannot open without it.
+# This fails, and so keeps the package, only while an open volume names the driver.
 %preun dkms
 [ "$1" != 0 ] || %{setup_script} uninstall
 
@@ -79,6 +79,9 @@ done
 
 %preun tools
 [ "$1" != 0 ] || %{setup_script} remove xts-aesni-bench || :
+
+%postun tools
+[ "$1" != 0 ] || rm -rf /var/lib/xts-aesni
 
 %files dkms -f dkms.files
 %license COPYING

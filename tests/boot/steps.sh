@@ -19,13 +19,32 @@ use_dracut() {
 	step apt_get install dracut
 }
 
-# install_packages [dkms]: both, or that one alone.
+boot_files() {
+	find "$root/boot" -printf '%p %y %C@\n' -type f -exec sha256sum {} \; | sort
+}
+
+# untouched DESCRIPTION COMMAND...: check it, and that it changes nothing in /boot or on the ESP.
+untouched() {
+	boot_files >"$work/boot-files"
+	check "$1" logged "${@:2}"
+	check "/boot and the ESP are as they were" diff "$work/boot-files" <(boot_files)
+}
+
+# install_packages [dkms]: both, or that one alone.  If they are there, this is an upgrade.
 install_packages() {
 	[ -d "$work/files/deb" ] ||
-		step "$top/scripts/toolbox" deb packaging/build-debs "/cache/roots/${work##*/}/files/deb"
+		step "$top/scripts/toolbox" deb packaging/build-package deb "/cache/roots/${work##*/}/files/deb"
 	# shellcheck disable=SC2046
-	check "the packages install" logged apt_get install \
+	untouched "the packages install" apt_get install --reinstall \
 		$(cd "$work/files" && printf '/mnt/%s\n' deb/xts-aesni-"${1-}"*.deb)
+}
+
+# Run what the last command that `logged` ran has printed for it.
+make_advised_image() {
+	local command
+
+	command=$(sed -nE 's/.*(one now|boot image), run: sudo //p' "$work/output" | tail -n1)
+	check "the advised command runs: $command" inside sh -c "${command:-false}"
 }
 
 # The repository holds the checkout as it stands, committed or not.
@@ -39,7 +58,7 @@ clone() {
 
 install_from_git() {
 	step clone
-	check "make install succeeds" inside make -C /srv/clone install
+	untouched "make install succeeds" inside make -C /srv/clone install
 }
 
 # refuses TARGET
@@ -77,7 +96,8 @@ logged() {
 }
 
 purge_packages() {
-	check "the packages purge" logged apt_get purge xts-aesni-dkms
+	mkdir -p "$root/var/lib/xts-aesni/tune"
+	untouched "the packages purge" apt_get purge xts-aesni-dkms
 	check "nothing is left" nothing_is_left
 }
 
@@ -91,9 +111,8 @@ kernel_changes_under_its_name() {
 	local config=$root/usr/src/linux-headers-$linux/.config
 
 	echo '# another build' >>"$config"
-	check "doctor finds the module stale" doctor_says "built for another kernel of this name"
-	step inside /etc/kernel/header_postinst.d/dkms-xts-aesni "$linux"
-	check "the headers' hook builds the module again" \
+	untouched "the headers' hook runs" inside /etc/kernel/header_postinst.d/dkms-xts-aesni "$linux"
+	check "it builds the module again" \
 		test "$root/lib/modules/$linux"/updates/dkms/xts_aesni.ko* -nt "$config"
 }
 

@@ -41,13 +41,13 @@ enrol() {
 	step among_files boot,uefi virt-fw-vars --inplace variables --add-mok $OWNER certificate
 }
 
-# use_grub RELEASE ARGUMENTS [SUFFIX]: have Debian's signed GRUB start that kernel, as it is now.
+# use_grub RELEASE ARGUMENTS: have Debian's signed GRUB start that kernel, as it is now.
 use_grub() {
 	step unpack grub-efi-amd64-signed /usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed \
 		"$esp/EFI/BOOT/grubx64.efi"
 	mkdir -p "$esp/EFI/debian"
 	step cp "$root/boot/vmlinuz-$1" "$esp/vmlinuz"
-	step cp "$root/boot/initrd.img-$1${3-}" "$esp/initrd"
+	step cp "$root/boot/initrd.img-$1" "$esp/initrd"
 	printf '%s\n' "linux /vmlinuz $(command_line "$2")" 'initrd /initrd' boot >"$esp/EFI/debian/grub.cfg"
 }
 
@@ -55,6 +55,7 @@ use_grub() {
 use_tpm() {
 	step among_files boot,uefi swtpm_setup --tpm2 --tpmstate . --pcr-banks sha256 --config /dev/null
 	echo 'add_dracutmodules+=" systemd-cryptsetup tpm2-tss "' >"$root/etc/dracut.conf.d/tpm.conf"
+	mkdir -p "$root/sys/class/tpm/tpm0"
 	use_dracut
 	make_disk
 	echo "root UUID=$uuid none tpm2-device=auto" >"$root/etc/crypttab"

@@ -11,12 +11,9 @@ root_switches_unconfirmed() {
 	root_is_on_ours
 }
 
+# shellcheck disable=SC2016 # the backticks are the manual's
 follow_advice_to_sign() {
-	local advice
-
-	advice=$(inside /usr/lib/xts-aesni/setup enrol) &&
-		inside sh -c "$(grep -o 'openssl [^`]*' <<<"$advice")" &&
-		grep -o 'sign_tool=[^ ]*' <<<"$advice" >>"$root/etc/dkms/framework.conf" &&
+	inside sh -ec "$(sed -n '/^sudo openssl req/,/^```/{/^```/d;s/sudo //;p}' "$top/docs/install.md")" &&
 		logged inside /usr/lib/xts-aesni/setup add xts-aesni &&
 		[ "$(inside modinfo -k "$linux" -F signer xts_aesni)" = DKMS ] &&
 		[ "$(stat -c %a "$root/root/mok.priv")" = 600 ]
@@ -26,18 +23,19 @@ scenario() {
 	fresh bullseye
 	install_packages
 	kernel_changes_under_its_name
+	make_advised_image
 	make_disk
 	boot "$linux" max "" root_is_on_ours doctor_finds_nothing root_switches_unconfirmed \
 		benchmark_module_loads data_is_written
 
 	purge_packages
+	make_advised_image
 	check "nothing is left in the initramfs" initramfs_count "$linux" xts.aesni 0
 	boot "$linux" max "$NO_SYSTEMD" root_is_on_stock data_is_whole
 
-	install_from_git
-	check "its initramfs has the driver" initramfs_count "$linux" xts_aesni.ko 1
-
 	pretend_secure_boot
+	install_from_git
+	check "it says that the module is not signed" says 'have DKMS sign it'
 	check "the advice for Secure Boot gets the module signed" follow_advice_to_sign
 	check "it then asks to enrol that key" says 'mokutil --import /root/mok.der'
 }

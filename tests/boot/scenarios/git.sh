@@ -7,9 +7,11 @@
 scenario() {
 	fresh trixie
 	install_from_git
+	make_advised_image
 	make_disk
 	boot "$linux" max "$NO_AESNI_INTEL $NO_SYSTEMD" root_is_on_ours aesni_intel_is_absent
 	boot "$linux" max "module_blacklist=xts_aesni $NO_SYSTEMD" root_is_on_stock
+	boot "$linux" max "modprobe.blacklist=xts_aesni $NO_SYSTEMD" root_is_on_stock
 	boot "$linux" qemu64 "$NO_SYSTEMD" root_is_on_stock
 	boot "$linux" max "fips=1 $NO_SYSTEMD" root_is_on_stock
 }

@@ -8,11 +8,14 @@ scenario() {
 	fresh bookworm
 	use_dracut
 	install_from_git
+	make_advised_image
 	check "doctor reads dracut's image" doctor_says "$linux holds the module"
 	make_disk
 	boot "$linux" max "" root_is_on_ours
 	boot "$linux" max module.sig_enforce=1 root_is_on_stock doctor_asks_to_enrol_the_key
-	check "make uninstall succeeds" inside make -C /srv/clone uninstall
+	mkdir -p "$root/var/lib/xts-aesni/tune"
+	untouched "make uninstall succeeds" inside make -C /srv/clone uninstall
 	check "nothing is left" nothing_is_left
+	make_advised_image
 	check "nothing is left in the initramfs" initramfs_count "$linux" xts.aesni 0
 }

@@ -15,6 +15,7 @@ scenario() {
 
 	fresh trixie
 	install_packages
+	make_advised_image
 	make_disk --sector-size 512
 	check "the key is exported" inside xts-aesni key export /mnt/disk -o /mnt/root.xml \
 		--plain --key-file /root/passphrase

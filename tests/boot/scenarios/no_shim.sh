@@ -4,7 +4,7 @@
 # Secure Boot with the owner's key in the firmware, and no shim to enrol another.
 
 advice_is_to_use_that_key() {
-	/usr/lib/xts-aesni/setup enrol | grep 'without shim'
+	/usr/lib/xts-aesni/setup enrol "$(uname -r)" | grep 'no shim'
 }
 
 # setup looks for these words before it asks.
@@ -23,11 +23,12 @@ scenario() {
 
 	install_packages dkms
 	check "they do not advise mokutil" fails says 'mokutil --import'
-	check "they say to sign with the owner's key" says 'set mok_signing_key and mok_certificate'
+	check "they say to sign with the owner's key" says 'sign it with a key of your own'
 	step inside openssl x509 -in /etc/kernel/owner.pem -outform DER -out /etc/kernel/owner.der
 	printf '%s\n' mok_signing_key=/etc/kernel/owner.key mok_certificate=/etc/kernel/owner.der \
 		>>"$root/etc/dkms/framework.conf"
-	check "the advised command succeeds" inside /usr/lib/xts-aesni/setup add xts-aesni
+	untouched "the manual's command succeeds" inside /usr/lib/xts-aesni/setup add xts-aesni
+	make_advised_image
 	make_disk
 	boot_uefi "signed" root_is_on_ours advice_is_to_use_that_key mokutil_finds_the_key_in_db
 }

@@ -7,6 +7,8 @@
 scenario() {
 	fresh trixie
 	install_packages
+	make_advised_image
 	make_disk
 	boot "$linux" max "" root_is_on_ours status_agrees doctor_finds_nothing benchmark_module_loads
+	purge_packages
 }

@@ -1,28 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2154 # tests/boot/run sets the variables
 #
-# Debian 13, dracut: the root opens with no aesni_intel, and a full /boot keeps
-# its initramfs.
+# Debian 13, dracut: the root opens with no aesni_intel, and a generic image
+# heeds the owner's modprobe.d.
 
 priority_is_the_one_set() {
 	grep -x 4002 /sys/module/xts_aesni/parameters/priority
 }
 
-scenario() {
-	local image
+doctor_names_the_blacklist() {
+	doctor_finds '^problem *loaded.*blacklisted by the line'
+}
 
+switch_leaves_it_out() {
+	xts-aesni switch --all --key-file /root/passphrase >/run/output 2>&1 && return 1
+	grep blacklist /run/output
+	root_is_on_stock
+}
+
+scenario() {
 	fresh trixie
 	use_dracut
-	install_packages dkms
 	echo options xts_aesni priority=4002 >"$root/etc/modprobe.d/xts_aesni.conf"
-	check "the package can be upgraded" inside sh -c 'dpkg -i /mnt/deb/xts-aesni-dkms_*.deb'
+	install_packages
+	make_advised_image
 	make_disk
-	boot "$linux" max "$NO_AESNI_INTEL" root_is_on_ours aesni_intel_is_absent priority_is_the_one_set
+	boot "$linux" max "$NO_AESNI_INTEL $NO_SYSTEMD" root_is_on_ours aesni_intel_is_absent \
+		priority_is_the_one_set
 
-	image=$root/boot/initrd.img-$linux
-	cp "$image" "$work/image"
-	mount -t tmpfs -o size=$(($(stat -c %s "$image") + 8192)) full "$root/boot"
-	cp "$work/image" "$image"
-	check "a rebuild fails when /boot is full" fails inside /usr/lib/xts-aesni/rebuild-initramfs
-	check "the old initramfs survives it" cmp "$work/image" "$image"
+	echo blacklist xts-aesni >"$root/etc/modprobe.d/unwanted.conf"
+	make_advised_image
+	make_disk
+	boot "$linux" max "" root_is_on_stock doctor_names_the_blacklist switch_leaves_it_out
 }

@@ -7,9 +7,10 @@
 scenario() {
 	fresh bookworm
 	install_packages
+	make_advised_image
 	make_disk
 	boot "$linux" max "" root_is_on_ours root_switches_to_stock_and_back data_is_written \
-		purge_warns_of_the_root
+		purge_leaves_the_root_working
 
 	# DKMS 3.0 differs from 3.2 in how it fails.
 	broken_build
@@ -18,6 +19,8 @@ scenario() {
 	check "make uninstall refuses to remove them" refuses uninstall
 
 	purge_packages
-	check "nothing is left in the initramfs" initramfs_count "$linux" xts.aesni 0
+	make_advised_image
+	check "nothing is left in the initramfs" initramfs_count "$new" xts.aesni 0
+	step inside update-initramfs -u -k "$linux"
 	boot "$linux" max "$NO_SYSTEMD" root_is_on_stock data_is_whole
 }

@@ -8,6 +8,7 @@ scenario() {
 	fresh trixie
 	step apt_get install linux-base/trixie-backports
 	install_packages
+	make_advised_image
 	step break_source xts-aesni-bench
 	broken_build
 	make_disk
@@ -16,16 +17,15 @@ scenario() {
 	step repair_source xts-aesni
 	step apt_get purge "$(second headers)"
 	check "doctor asks for missing headers" doctor_says "apt install linux-headers-$new"
-	check "headers install after their kernel, though the benchmark module is broken" \
+	untouched "headers install after their kernel, though the benchmark module is broken" \
 		apt_get install "$(second headers)"
+	make_advised_image
 	check "the driver's log is gone" fails test -e "$root/var/log/xts-aesni/xts-aesni-$new.log"
 	make_disk
 	boot "$new" max "$NO_AESNI_INTEL $NO_SYSTEMD" root_is_on_ours aesni_intel_is_absent
 
-	cp "$base/boot/initrd.img-$linux" "$root/boot"
 	touch -d 2000-01-01 "$root/boot/initrd.img-$new"
-	check "doctor finds an initramfs without the module, and a stale one" \
-		doctor_says "$linux lacks the module" "$new is older than the module"
+	check "doctor finds a stale initramfs" doctor_says "$new is older than the module"
 	check "the kernel can be removed" apt_get purge "linux-*-$new"
 	check "its module goes with it" fails test -e "$root/lib/modules/$new/updates"
 

@@ -7,7 +7,7 @@
 the_advised_command_asks_for_enrolment() {
 	local command
 
-	command=$(/usr/lib/xts-aesni/setup enrol | grep -o 'mokutil --import [^`]*')
+	command=$(/usr/lib/xts-aesni/setup enrol "$(uname -r)" | grep -o 'mokutil --import [^`]*')
 	printf 'once\nonce\n' | $command
 	mokutil --list-new | grep 'DKMS module signing key'
 	mokutil --revoke-import
@@ -26,14 +26,12 @@ scenario() {
 
 	install_packages dkms
 	check "they say how to enrol the key" says 'mokutil --import /var/lib/dkms/mok.pub'
-	check "they say how to boot the previous image" says 'add .previous to the initrd line'
+	make_advised_image
 	remake_disk
 	use_grub "$linux" "$TPM $NO_SYSTEMD"
 	boot_uefi "key not enrolled" root_is_on_stock the_advised_command_asks_for_enrolment
 	enrol /var/lib/dkms/mok.pub
 	boot_uefi "key enrolled" root_is_on_ours mokutil_knows_the_key
-	use_grub "$linux" "$TPM $NO_SYSTEMD" .previous
-	boot_uefi "previous image" root_is_on_stock
 
 	step apt_get install linux-base/trixie-backports
 	upgrade_kernel
@@ -42,6 +40,7 @@ scenario() {
 	boot_uefi "new kernel" root_is_on_ours
 
 	purge_packages
+	make_advised_image
 	remake_disk
 	use_grub "$new" "$TPM $NO_SYSTEMD"
 	boot_uefi "purged" root_is_on_stock

@@ -6,6 +6,7 @@
 scenario() {
 	fresh trixie
 	install_packages
+	make_advised_image
 	make_disk
 	boot "$linux" max "$NO_SYSTEMD" root_has_no_flags data_is_written root_is_tuned root_has_flags
 	boot "$linux" max "$NO_SYSTEMD" root_has_flags root_is_on_ours data_is_whole tuning_is_undone

@@ -10,5 +10,5 @@ from support.installed import System
 @pytest.fixture
 def system(tmp_path):
     if "XTS_AESNI_TOOLBOX" not in os.environ:
-        pytest.skip("this mounts over /boot and /etc: run it in scripts/toolbox")
+        pytest.skip("this mounts over /etc and /var: run it in scripts/toolbox")
     return System(tmp_path)

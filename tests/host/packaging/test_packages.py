@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# tier: test
 """What the packages and `make install` hold.  tests/boot/ installs and boots them."""
 
 import os
@@ -10,9 +11,6 @@ import pytest
 
 from support import TOP
 from xts_aesni import cli
-
-pytestmark = pytest.mark.slow
-
 
 
 def run(*command, **options):
@@ -33,7 +31,7 @@ def contents(tree):
 @pytest.fixture(scope="module")
 def debs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debs")
-    run("packaging/build-debs", folder)
+    run("packaging/build-package", "deb", folder)
     return folder
 
 
@@ -69,14 +67,20 @@ def test_uninstall_leaves_no_file(staged):
 def test_uninstall_spares_a_checkout_in_usr_src(staged):
     checkout = staged / "usr/src/xts-aesni-0.9/packaging"
     checkout.mkdir(parents=True)
+    (checkout / "Makefile").touch()
     run("make", "-C", "packaging", "uninstall", f"DESTDIR={staged}")
     assert list((staged / "usr/src").glob("*/*")) == [checkout]
 
 
-@pytest.mark.parametrize("hook", ["kernel-hook", "kernel-install-hook", "way-back-hook"])
-def test_hook_succeeds_silently_when_setup_is_gone(hook):
+def test_the_hook_succeeds_silently_when_setup_is_gone():
     assert not os.path.exists("/usr/lib/xts-aesni/setup")
-    assert run(f"packaging/{hook} add 6.1.0 2>&1", shell=True) == ""
+    assert run("packaging/kernel-hook 6.1.0 2>&1", shell=True) == ""
+
+
+def test_the_debian_packages_fire_no_trigger(debs):
+    for package in debs.glob("*.deb"):
+        control = run(f"dpkg-deb --ctrl-tarfile {package} | tar -t", shell=True).split()
+        assert "./postinst" in control and "./triggers" not in control
 
 
 def test_man_page_has_every_verb_and_option(staged):
