@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from . import memory, output, signals, streams, verbs, version
 from .errors import Error, Exit, explain
-from .kernel import drivers
+from .kernel import journal, waiting
 
 DESCRIPTION = "Inspect, measure and validate xts_aesni, the XTS-AES driver for Linux on x86-64."
 EPILOG = """\
@@ -63,7 +63,8 @@ def dispatch(argv: list[str]) -> int:
         build_parser().print_help(sys.stderr)
         return Exit.ERROR
     args = build_parser(argv[0]).parse_args(argv)
-    drivers.restore_after_kill()
+    waiting.configure(args)
+    journal.recover()
     verb = args.verb_module
     with memory.guarded() if getattr(verb, "HOLDS_KEYS", False) else nullcontext():
         return int(verb.run(args))

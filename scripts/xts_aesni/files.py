@@ -4,14 +4,12 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import json
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
 
-from . import output, signals
+from . import signals
 from .errors import Error
 
 MIB = 1 << 20
@@ -78,12 +76,3 @@ def _sync(folder: Path) -> None:
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EINVAL):  # a drop box, or a network's folder
             raise
-
-
-def lock(file: IO[Any], awaited: str) -> None:
-    """Lock it until it is closed.  If that takes a wait, say what for."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        output.note(f"waiting for {awaited}")
-        fcntl.flock(file, fcntl.LOCK_EX)

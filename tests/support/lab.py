@@ -2,6 +2,7 @@
 """Tiny volumes, made with the usual tools, and ways to watch them that do not use the command."""
 
 import ctypes
+import gc
 import hashlib
 import mmap
 import os
@@ -189,6 +190,10 @@ class Lab(ExitStack):
         super().__init__()
         Path("key").write_text(PASSPHRASE)
         self.programs = []
+
+    def __exit__(self, *details):
+        gc.collect()  # a Volume that an exception has kept alive holds its header's disk open
+        return super().__exit__(*details)
 
     def start(self, line):
         self.programs.append(subprocess.Popen(line.split()))

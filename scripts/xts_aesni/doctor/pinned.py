@@ -10,7 +10,7 @@ from ..errors import Error
 from ..kernel.crypt_table import names_driver
 from ..luks import crypttab
 from ..luks.header import Header
-from ..luks.locate import identity
+from ..luks.crypttab import identity
 from . import Check, Result
 from .headers import Headers
 

@@ -52,6 +52,20 @@ class Block(NamedTuple):
         return int(self.attribute("size") or 0)
 
     @property
+    def missing(self) -> str:
+        """What to say of a volume on it, if it has no sectors."""
+        remedy = "close the volume, and open it again when the disk is back"
+        return f"its disk, {self.name}, is missing: {remedy}"
+
+    @property
+    def lasting_name(self) -> str:
+        """One that a reboot does not change, if it has any."""
+        if number := self.attribute("partition"):
+            return f"{self.beneath[0].lasting_name} part {number}"
+        names = ("loop/backing_file", "dm/uuid", "md/uuid", "wwid", "device/wwid", "serial")
+        return next(filter(None, map(self.attribute, (*names, "device/cid"))), self.familiar_name)
+
+    @property
     def suspended(self) -> bool:
         return self.attribute("dm/suspended") == "1"
 

@@ -1,15 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The kernel's crypto drivers, and which of them a new user of an algorithm gets.
 
-Priorities belong to the whole machine.  So one command at a time may change them, and it first
-writes the old value to a journal.  SIGKILL frees the lock and leaves the journal, from which the
-next command restores the priority.  A reboot clears both the journal and the priorities.
+Priorities belong to the whole machine, so one command at a time may change them.
 """
 
 from __future__ import annotations
 
-import fcntl
-import json
 import os
 import re
 import time
@@ -18,9 +14,10 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import files, output, signals, system
+from .. import system
 from ..errors import Error
 from . import netlink
+from .journal import MACHINE
 
 XTS = "xts(aes)"
 MODULE = "xts_aesni"
@@ -34,10 +31,9 @@ STOCK_IN_SOFTWARE = ("xts-aes-lib", "xts(ecb(aes-generic))")
 
 MODULE_FOLDER = Path("/sys/module") / MODULE
 PROC_CRYPTO = Path("/proc/crypto")
-STATE = Path("/run/xts-aesni")
-JOURNAL = STATE / "priority.json"
 
-_locked = False
+# Keeps other commands from changing priorities or tables, and from measuring.  May be nested.
+exclusive = MACHINE.locked
 
 
 class Driver(NamedTuple):
@@ -126,7 +122,7 @@ def _settled() -> list[Driver]:
 
 
 def parameter(name: str) -> str | None:
-    """One of our module's.  None if that is not loaded, or is too old to have it."""
+    """One of our module's.  None if that is not loaded."""
     with suppress(OSError):
         return (MODULE_FOLDER / "parameters" / name).read_text().strip()
     return None
@@ -138,40 +134,34 @@ def gained_users(before: Sequence[Driver]) -> list[str]:
     return [driver.name for driver in before if now.get(driver.name, 0) > driver.refcount]
 
 
-@contextmanager
-def exclusive() -> Iterator[None]:
-    """Keep other commands from changing priorities, or from benchmarking.  May be nested."""
-    global _locked
-
-    if _locked:
-        yield
-        return
-    system.require_root()
-    STATE.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (STATE / "lock").open("w") as lock:
-        files.lock(lock, "another xts-aesni command to finish")
-        try:
-            _locked = True
-            _restore_and_say()
-            yield
-        finally:
-            _locked = False
+def sole() -> str | None:
+    """If one driver alone has users, every volume is on it.  That takes no kprobe to see."""
+    in_use = [driver.name for driver in registered() if driver.refcount > 1]
+    return in_use[0] if len(in_use) == 1 else None
 
 
 @contextmanager
 def on_top(name: str) -> Iterator[Driver]:
-    """Give new users of xts(aes) the named driver, until the block ends.  Do not nest it."""
+    """Give new users of xts(aes) the named driver, until the block ends."""
     with exclusive():
-        if JOURNAL.exists():
-            raise RuntimeError("on_top() is nested")
-        driver = named(name)
-        best = registered()[0]
-        try:
-            if best.name != name:
-                _raise(driver, min(best.priority + 1, HIGHEST_PRIORITY))
+        driver, ranked = named(name), registered()
+        top = min(ranked[0].priority + 1, HIGHEST_PRIORITY)
+        # Nothing can outrank a driver at the highest priority, so that one steps down.
+        changes = [(d.name, top, top - 1) for d in ranked if d.priority == top and d.name != name]
+        changes = [] if ranked[0].name == name else [*changes, (name, driver.priority, top)]
+        with MACHINE.finally_(set_back, changes):
+            for changed, _, now in changes:
+                netlink.update(changed, now)
+            if registered()[0].name != name:
+                raise Error(f"{name} did not come out on top: does something else set priorities?")
             yield driver
-        finally:
-            _restore()
+
+
+def set_back(changes: Sequence[tuple[str, int, int]]) -> None:
+    priorities = {driver.name: driver.priority for driver in registered()}
+    for name, was, now in changes:
+        if priorities.get(name) == now:  # any other is not our doing: the module was reloaded, say
+            netlink.update(name, was)
 
 
 def evict_instances() -> None:
@@ -181,49 +171,3 @@ def evict_instances() -> None:
     """
     for driver in registered():
         netlink.update(driver.name)
-
-
-def restore_after_kill() -> None:
-    """Restore a priority that a killed command left raised.  Never waits."""
-    if os.geteuid() != 0 or not os.path.exists(JOURNAL):
-        return
-    with (STATE / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return  # the journal's writer is alive
-        _restore_and_say()
-
-
-def _raise(driver: Driver, priority: int) -> None:
-    # Nothing can outrank a driver at the highest priority, so that one steps down.
-    changes = {rival: priority - 1 for rival in registered() if rival.priority >= priority}
-    changes[driver] = priority
-    entries = [{"driver": d.name, "was": d.priority, "now": now} for d, now in changes.items()]
-    draft = JOURNAL.with_suffix(".new")
-    draft.write_text("\n".join(map(json.dumps, entries)))
-    draft.replace(JOURNAL)
-    for changed, now in changes.items():
-        netlink.update(changed.name, now)
-    if registered()[0].name != driver.name:
-        raise Error(f"{driver.name} did not come out on top: is something else setting priorities?")
-
-
-def _restore() -> list[str]:
-    """Undo the journal's changes.  Returns the drivers that had any to undo."""
-    with signals.uninterrupted():
-        if not JOURNAL.exists():
-            return []
-        priorities = {driver.name: driver.priority for driver in registered()}
-        entries = map(json.loads, JOURNAL.read_text().splitlines())
-        # Any other priority is not our doing: the module was reloaded, say.
-        changed = [entry for entry in entries if priorities.get(entry["driver"]) == entry["now"]]
-        for entry in changed:
-            netlink.update(entry["driver"], entry["was"])
-        JOURNAL.unlink()
-        return [entry["driver"] for entry in changed]
-
-
-def _restore_and_say() -> None:
-    for name in _restore():
-        output.note(f"restored the priority of {name}, which a killed command had changed")

@@ -6,18 +6,19 @@ We listen through a perf event, which sees this thread alone and dies with it.
 
 from __future__ import annotations
 
-import fcntl
+import errno
 import mmap
 import os
 import re
 import struct
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from ..libc import Call, syscall
-from . import drivers
+from .journal import PROBE
 
 EVENT = "xts_aesni/volume"
 
@@ -89,7 +90,11 @@ def listening(function: str, fetches: Mapping[str, str]) -> Iterator[Listener]:
     """`fetches` gives each field's name its expression, in the syntax of kprobe_events."""
     arguments = " ".join(f"{name}={fetch}" for name, fetch in fetches.items())
     with ExitStack() as stack:
-        event = stack.enter_context(_defined(f"p:{EVENT} {function} {arguments}"))
+        stack.enter_context(PROBE.finally_(delete))
+        tracefs = stack.enter_context(_tracefs())
+        delete()  # any of that name
+        _define(tracefs, f"p:{EVENT} {function} {arguments}")  # idle until someone listens
+        event = tracefs / "events" / EVENT
         number = int((event / "id").read_text())
         fields = parse_format((event / "format").read_text())
         request = ATTRIBUTES.pack(PERF_TYPE_TRACEPOINT, ATTRIBUTES.size, number, 1, PERF_SAMPLE_RAW)
@@ -100,29 +105,31 @@ def listening(function: str, fetches: Mapping[str, str]) -> Iterator[Listener]:
         yield Listener(memory, control, {name: fields[name] for name in fetches})
 
 
-@contextmanager
-def _defined(definition: str) -> Iterator[Path]:
-    """Define the probe, which does nothing until someone listens.  Yields its event's folder."""
-    drivers.STATE.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        fcntl.flock(stack.enter_context((drivers.STATE / "probe.lock").open("w")), fcntl.LOCK_EX)
+def delete() -> None:
+    # The kernel takes a moment to let go of a killed listener.
+    for _ in range(100):
+        try:
+            with _tracefs() as tracefs:
+                return _define(tracefs, f"-:{EVENT}")
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                return
+        time.sleep(0.05)
 
-        # A tracefs that is attached nowhere: the machine need not have one, and gains none.
+
+def _define(tracefs: Path, line: str) -> None:
+    # Never truncate this file: that deletes everybody's probes.
+    with open(os.open(tracefs / "kprobe_events", os.O_WRONLY | os.O_APPEND), "wb", 0) as events:
+        events.write(f"{line}\n".encode())
+
+
+@contextmanager
+def _tracefs() -> Iterator[Path]:
+    """One that is attached nowhere: the machine need not have one, and gains none."""
+    with ExitStack() as stack:
         context = syscall(Call.FSOPEN, b"tracefs", CLOEXEC)
         stack.callback(os.close, context)
         syscall(Call.FSCONFIG, context, FSCONFIG_CMD_CREATE, 0, 0, 0)
         mount = syscall(Call.FSMOUNT, context, CLOEXEC, 0)
         stack.callback(os.close, mount)
-
-        # Not open(): truncating this file would delete everybody's probes.
-        events = os.open("kprobe_events", os.O_WRONLY | os.O_APPEND, dir_fd=mount)
-        stack.callback(os.close, events)
-
-        def delete() -> None:
-            with suppress(OSError):
-                os.write(events, f"-:{EVENT}\n".encode())
-
-        delete()  # one that a killed command left
-        stack.callback(delete)
-        os.write(events, f"{definition}\n".encode())
-        yield Path(f"/proc/self/fd/{mount}/events/{EVENT}")
+        yield Path(f"/proc/self/fd/{mount}")

@@ -66,7 +66,7 @@ class Target:
     parameters: str = field(default="", repr=False)  # may hold a key
 
 
-@dataclass(frozen=True)
+@dataclass
 class Device:
     name: str
     uuid: str
@@ -78,6 +78,10 @@ class Device:
     @property
     def node(self) -> str:
         return f"/dev/dm-{os.minor(self.number)}"
+
+    @property
+    def encrypts(self) -> bool:
+        return any(target.type in ("crypt", "inlinecrypt") for target in self.table)
 
 
 def names() -> list[str]:
@@ -127,7 +131,7 @@ def resume(name: str, udev: int = 0, seconds: float | None = None) -> None:
     With no flags for udev, its rules keep those that the device was opened with.
     If requests are still in flight after `seconds`, nothing changes and InterruptedError is raised.
     """
-    with waiting.interrupting(seconds) if seconds else nullcontext():
+    with waiting.alarm(seconds, repeat=seconds) if seconds else nullcontext():
         _send(Command.RESUME, name, Flag.SKIP_LOCKFS, event=udev)
 
 

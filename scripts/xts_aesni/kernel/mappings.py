@@ -15,11 +15,11 @@ from .. import signals
 from ..errors import Error
 from . import blocks, drivers, mapper
 from .crypt_table import Segment
+from .journal import MACHINE
 
 # cryptsetup's mark on a short-lived mapping, which LVM and udev know to pass over.
 TEMPORARY = "CRYPT-TEMP-"
 PREFIX = "xts-aesni-temporary-"
-NEWEST = drivers.STATE / "mapping"  # its name: the only one that a kill can have left
 
 LONGEST_NAME = 127
 UDEV_CONTROL = Path("/run/udev/control")
@@ -64,16 +64,12 @@ def temporary(
     blank = [mapper.Target(0, table[-1].start + table[-1].length, "error")]
     with ExitStack() as stack:
         with drivers.exclusive(), signals.uninterrupted():
-            _sweep()
-            NEWEST.write_text(name)
-            device = mapper.create(name, TEMPORARY + name)
             # It gets a key only once the kernel has promised to remove it after us.
-            try:
+            with MACHINE.finally_(remove, name):
+                device = mapper.create(name, TEMPORARY + name)
                 mapper.load(name, blank, read_only)
                 descriptor = os.open(device.node, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
-            finally:
-                mapper.remove_when_closed(name)
             stack.callback(_release, name, blank)
             if driver:
                 load_on(driver, name, table, read_only)
@@ -91,10 +87,9 @@ def _release(name: str, blank: Sequence[mapper.Target]) -> None:
         mapper.resume(name, mapper.UDEV_IGNORE, RELEASE_SECONDS)
 
 
-def _sweep() -> None:
-    """Remove a blank that a kill left."""
-    with suppress(OSError):
-        mapper.remove_when_closed(NEWEST.read_text())
+def remove(name: str) -> None:
+    if mapper.query(name):
+        mapper.remove_when_closed(name)
 
 
 def lasting(name: str, table: Sequence[mapper.Target], read_only: bool) -> Path:

@@ -15,10 +15,13 @@ import select
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
+from .. import output
 from ..errors import Error
 from . import waiting
+from .blocks import Block
 
 BLOCK = 4096  # a multiple of every sector size
 LARGEST = 1 << 20
@@ -35,11 +38,13 @@ class Reader:
         self.node = node
         self.io_errors = 0
         self._lost_seconds = 0.0
+        self._slow = False
 
     def read(self, offset: int, size: int, seconds: float | None = None) -> bytes | None:
         """None after an I/O error or a failed integrity check.  Raises Stalled or Failing."""
         process, started = _process(), time.monotonic()
-        status = process.ask(f"{self.node} {offset} {size}", seconds or waiting.limit)
+        with nullcontext() if seconds else waiting.alarm(waiting.UNREMARKED, self._remark):
+            status = process.ask(f"{self.node} {offset} {size}", seconds or waiting.limit)
         if status == 0:
             return process.buffer[:size]
         if status in NOT_THE_DISKS_FAULT:
@@ -51,6 +56,12 @@ class Reader:
             if self._lost_seconds > waiting.limit:
                 raise Failing
         return None
+
+    def _remark(self, *_: object) -> None:
+        if not self._slow:
+            name = Block(self.node.removeprefix("/dev/")).familiar_name
+            output.note(f"{name}: slow to answer; waiting up to {waiting.limit:g} s")
+        self._slow = True
 
 
 class _Process:

@@ -7,7 +7,6 @@ import errno
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from ..errors import Error, Exit
 from . import library, sources
 from .crypttab import Entry
 from .header import Header, Slot, Unreadable
+from .unlock import Offer
 
 KEY_FOLDERS = (Path("/etc/cryptsetup-keys.d"), Path("/run/cryptsetup-keys.d"))
 TRIES = 3
@@ -24,44 +24,44 @@ SPARE_MEMORY = 32 * files.MIB
 Means = Callable[[], bool]
 
 
-@dataclass
-class Offer:
-    """What the options give and allow."""
-
-    passphrases: list[bytes] = field(repr=False)
-    volume_keys: list[bytes] = field(repr=False)
-    slot: int | None
-    token: int | None
-    token_type: str | None
-    token_only: bool
-    run_keyscript: bool
-    typed: list[bytes] = field(default_factory=list, repr=False)  # and found to fit some volume
+class MustAsk(Exception):
+    """Only a person can help now."""
 
 
 class Attempt:
-    def __init__(
-        self, header: Header, name: str | None, entries: Sequence[Entry], offer: Offer
-    ) -> None:
+    def __init__(self, header: Header, name: str, entries: Sequence[Entry], offer: Offer) -> None:
         self.header, self.name, self.entries, self.offer = header, name, entries, offer
         self.title = output.printable(name or str(header.path))
         self.slots = {slot.number: slot for slot in header.slots()}
         self.setbacks: list[str] = []  # why a means failed, in case all do
         self.too_large: dict[int, int] = {}  # key slot: bytes that were free
         self.needing_pin: list[int] = []
-        self.asked = False
+        self.asked = self.tried_alone = False
 
-    def run(self) -> None:
+    def run(self, may_ask: bool) -> None:
         if self.offer.slot not in (None, *self.slots):
             raise Error("it has no such key slot: list them with `cryptsetup luksDump`")
-        for means in self._means():
+        if not self.tried_alone and self._any(self._means()):
+            return
+        self.tried_alone = True
+        # Whoever gives a key is running a script, which cannot answer.
+        if not (self.offer.passphrases or self.offer.volume_keys):
+            if not may_ask:
+                raise MustAsk
+            if self._any(self._questions()):
+                return
+        raise self._failure()
+
+    def _any(self, all_means: Iterator[Means]) -> bool:
+        for means in all_means:
             try:
                 if means():
-                    return
+                    return True
             except Unreadable:
                 raise
             except Error as error:
                 self.setbacks.append(str(error))
-        raise self._failure()
+        return False
 
     def _means(self) -> Iterator[Means]:
         offer = self.offer
@@ -77,7 +77,7 @@ class Attempt:
             if entry.key and "keyscript" not in entry.options:
                 yield partial(self._by_key_file, entry.key, entry)
         if not offer.token_only:
-            names: dict[str | None, Entry | None] = {self.name: None}
+            names: dict[str, Entry | None] = {self.name: None}
             for name, listed in (names | {entry.name: entry for entry in entries}).items():
                 for folder in KEY_FOLDERS:
                     if name and os.path.exists(path := f"{folder}/{name}.key"):
@@ -96,14 +96,13 @@ class Attempt:
             if "keyscript" in entry.options:
                 yield partial(self._by_keyscript, entry)
 
-        for passphrase in offer.typed:
+    def _questions(self) -> Iterator[Means]:
+        for passphrase in self.offer.typed:
             yield partial(self._by_passphrase, passphrase)
-        # Whoever gives a key is running a script, which cannot answer.
-        if not (offer.passphrases or offer.volume_keys):
-            for number in self.needing_pin:
-                yield partial(self._by_pin, number)
-            if not offer.token_only:
-                yield self._by_asking
+        for number in self.needing_pin:
+            yield partial(self._by_pin, number)
+        if not self.offer.token_only:
+            yield self._by_asking
 
     def _by_volume_key(self, key: bytes) -> bool:
         return self.header.try_volume_key(key) >= 0
@@ -114,7 +113,7 @@ class Attempt:
     def _by_key_file(self, place: str, entry: Entry | None) -> bool:
         window = (_number(entry, "keyfile-offset") or 0, _number(entry, "keyfile-size") or 0)
         with sources.reachable(place) as path:
-            key = sources.key_file(path, *window, entry.name if entry else self.name or "")
+            key = sources.key_file(path, *window, entry.name if entry else self.name)
         if not self._by_passphrase(key, self._slots_of(entry)):
             raise Error(f"{place} does not fit")
         return True
@@ -135,6 +134,8 @@ class Attempt:
             return False
         if token["type"] == "clevis":
             return self._by_passphrase(sources.clevis_token(token), slots)
+        if token["type"] in ("systemd-fido2", "systemd-pkcs11"):
+            output.note(f"{self.title}: trying token {number}, which may wait for a touch")
         status = self.header.try_token(number)
         if status == -errno.ENOANO:
             self.needing_pin.append(number)

@@ -18,6 +18,7 @@ KNOWN = (
     ("no_read_workqueue", "no-read-workqueue", 1 << 24),
     ("no_write_workqueue", "no-write-workqueue", 1 << 25),
     ("same_cpu_crypt", "same-cpu-crypt", 1 << 6),
+    ("submit_from_crypt_cpus", "submit-from-crypt-cpus", 1 << 7),
     ("high_priority", "high_priority", 1 << 28),
 )
 

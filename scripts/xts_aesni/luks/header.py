@@ -13,12 +13,12 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from ctypes import byref, c_char_p, c_size_t, c_uint32, c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import files
 from ..errors import Error
+from ..kernel import waiting
 from ..kernel.blocks import major_minor
 from . import library
 
@@ -34,6 +34,8 @@ LOCKS = Path("/run/cryptsetup")
 BINARY_BYTES = 4096  # of a LUKS2 header, before its JSON
 SIZE, CHECKSUM = slice(8, 16), slice(448, 512)  # of the two together
 BOTH_COPIES = 32 << 10  # at their smallest
+STRIPES = 4000  # a key slot is so many times as long as the key
+PAGE = 4096
 
 
 class NotLuks(Error):
@@ -105,6 +107,22 @@ class Header:
         segments = self.metadata.get("segments", {}).values()
         return any(segment["type"].startswith("hw-opal") for segment in segments)
 
+    @property
+    def erased(self) -> bool:
+        """Whether no key slot is left.  They have no checksum, but never hold a run of zeros."""
+        for slot in self.slots():
+            start, room = c_uint64(), c_uint64()
+            self.call("crypt_keyslot_area", slot.number, byref(start), byref(room))
+            # Its first and last pages may be padding.
+            pages = max(1, min(room.value, STRIPES * self.key_bytes) // PAGE - 1)
+            try:
+                data = _read(self.path, start.value + -start.value % PAGE, pages * PAGE)
+            except Unreadable:
+                return False
+            if bytes(512) not in data:
+                return False
+        return True
+
     def slots(self) -> list[Slot]:
         """Those that hold the volume's key, in the order that cryptsetup tries them."""
         found = []
@@ -172,7 +190,7 @@ def load(path: Path, writable: bool = False) -> Iterator[Header]:
     """The header on a device or in a file.  While it is `writable`, cryptsetup waits for us."""
     with ExitStack() as stack:
         if writable:
-            stack.enter_context(_locked(path))
+            stack.enter_context(locked(path))
         handle = c_void_p()
         status = library.call("crypt_init", byref(handle), os.fsencode(path))
         if status == 0:
@@ -180,7 +198,7 @@ def load(path: Path, writable: bool = False) -> Iterator[Header]:
             status = library.call("crypt_load", handle, None, None)
         if status < 0:
             cause = library.complaint(status)
-            _require_readable(path)
+            _read(path, 0, BOTH_COPIES)  # the library says the same of a failing disk
             detail = "" if cause == os.strerror(errno.EINVAL) else f" ({cause})"
             raise NotLuks(f"{path} has no LUKS header{detail}")
         yield Header(handle, path)
@@ -193,13 +211,12 @@ def uuid_on(path: Path) -> str | None:
     return None
 
 
-def _require_readable(path: Path) -> None:
-    """libcryptsetup says the same of a failing disk as of one with no header."""
+def _read(path: Path, offset: int, size: int) -> bytes:
     uncached = os.O_DIRECT if path.is_block_device() else 0
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | uncached)
     try:
-        with mmap.mmap(-1, BOTH_COPIES) as aligned:
-            os.preadv(descriptor, [aligned], 0)
+        with mmap.mmap(-1, size) as aligned:
+            return aligned[: os.preadv(descriptor, [aligned], offset)]
     except OSError as error:
         if error.errno in (errno.EISDIR, errno.ESPIPE):
             raise Error(f"{path} is neither a block device nor a file") from error
@@ -220,7 +237,7 @@ def _stored_json(path: Path) -> bytes:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """Take cryptsetup's lock: on a header file itself, or on a file named after the device."""
     place, flags = path, os.O_RDWR
     if stat.S_ISBLK((found := path.stat()).st_mode):
@@ -229,7 +246,7 @@ def _locked(path: Path) -> Iterator[None]:
         flags |= os.O_CREAT
     while True:
         with open(os.open(place, flags, 0o600), "rb") as lock:
-            files.lock(lock, f"another program to finish with the header on {path}")
+            waiting.lock(lock, f"another program to finish with the header on {path}")
             if os.fstat(lock.fileno()).st_nlink:  # cryptsetup removes the file as it lets go
                 yield
                 return

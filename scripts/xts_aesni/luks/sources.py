@@ -10,14 +10,14 @@ import subprocess
 import sys
 import tempfile
 import termios
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from .. import files, signals, system
 from ..errors import Error
-from ..kernel import keyring
+from ..kernel import keyring, waiting
 from . import crypttab
 
 KEY_FILE_LIMIT = 8 * files.MIB  # cryptsetup's, unless it is given a size
@@ -25,7 +25,10 @@ LARGEST_SIZE = 1024 * files.MIB
 KEYSCRIPTS = Path("/lib/cryptsetup/scripts")
 SECONDS = 60  # for a key server to answer
 JWE_PARTS = ("protected", "encrypted_key", "iv", "ciphertext", "tag")
-TIMED_OUT = 124  # timeout(1)'s exit status
+
+
+class Absent(Error):
+    """The device that holds a file is out of reach."""
 
 
 def key_file(path: str, offset: int = 0, size: int = 0, volume: str = "") -> bytes:
@@ -33,7 +36,9 @@ def key_file(path: str, offset: int = 0, size: int = 0, volume: str = "") -> byt
     if size > LARGEST_SIZE:
         raise Error(f"a key file size of {size} is over 1 GiB")
     try:
-        with _opened(path, volume) as file:
+        awaited = "a key on standard input" if path == "-" else f"the key in {path}"
+        longest = SECONDS if Path(path).is_socket() else 0
+        with waiting.awaiting(awaited, longest), _opened(path, volume) as file:
             if file.seekable():
                 file.seek(offset, os.SEEK_CUR)
             else:
@@ -56,7 +61,6 @@ def _opened(path: str, volume: str) -> Iterator[BinaryIO]:
             yield file
         return
     with socket.socket(socket.AF_UNIX) as server:
-        server.settimeout(SECONDS)
         # systemd's convention: the client's own address says which volume's key it wants.
         server.bind(f"\0{os.urandom(8).hex()}/cryptsetup/{volume}")
         server.connect(path)
@@ -65,18 +69,20 @@ def _opened(path: str, volume: str) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def reachable(place: str) -> Iterator[str]:
+def reachable(place: str, may_mount: bool = True) -> Iterator[str]:
     """A path to a file that crypttab names, which may be on a device that is not mounted."""
     path, device = crypttab.split(place)
     if not device:
         yield path
         return
     if not device.exists():
-        raise Error(f"{device}, which holds {path}, is not connected")
+        raise Absent(f"{device}, which holds {path}, is not connected")
     find = ("--noheadings", "--first-only", "--list", "--output=TARGET", "--source", str(device))
     if mounted := system.run("findmnt", *find, check=False).stdout.rstrip("\n"):
         yield f"{mounted}/{path}"
         return
+    if not may_mount:
+        raise Absent(f"{device}, which holds {path}, is not mounted")
     with ExitStack() as stack:
         # Once detached, the mount lasts only as long as our descriptor, even if we are killed.
         with signals.uninterrupted():
@@ -106,6 +112,15 @@ def from_keyring(name: str) -> bytes:
         raise Error(f"the key {name} {cause}") from error
 
 
+def volume_keys(given: Sequence[bytes], entries: Sequence[crypttab.Entry]) -> Iterator[bytes]:
+    """Those given, and those that crypttab has had linked into a keyring."""
+    yield from given
+    for entry in entries:
+        if name := entry.options.get("link-volume-key"):
+            with suppress(Error):
+                yield from_keyring(name)
+
+
 def clevis_token(token: dict[str, Any]) -> bytes:
     """`clevis luks pass` would run cryptsetup, which rewrites a damaged copy of the header."""
     jwe = token.get("jwe")
@@ -115,10 +130,8 @@ def clevis_token(token: dict[str, Any]) -> bytes:
 
 
 def clevis(jwe: str) -> bytes:
-    command = (str(SECONDS), system.find("clevis"), "decrypt")
-    result = system.run("timeout", *command, stdin=jwe, check=False)
-    if result.returncode == TIMED_OUT:
-        raise Error(f"clevis had no answer in {SECONDS} s")
+    with waiting.awaiting("clevis", SECONDS):
+        result = system.run("clevis", "decrypt", stdin=jwe, check=False)
     if result.returncode:
         raise Error(f"clevis failed ({system.complaint(result)})")
     return result.stdout.encode(errors="surrogateescape")
@@ -143,16 +156,17 @@ def keyscript(entry: crypttab.Entry) -> bytes:
         "KEY": entry.key or "none",
         "OPTIONS": ",".join(options),
     }
-    unparsed = iter(entry.line.split())
-    environment = {f"_CRYPTTAB_{name}": next(unparsed) for name in fields}
+    unparsed = iter([*entry.start.split(), ",".join(entry.words)])
+    environment = {f"_CRYPTTAB_{name}": next(unparsed, "") for name in fields}
     environment |= {f"CRYPTTAB_{name}": text for name, text in fields.items()}
     environment["CRYPTTAB_TRIED"] = "0"
     for name, value in entry.options.items():
         environment[f"CRYPTTAB_OPTION_{name.replace('-', '_')}"] = value or "yes"
     try:
-        result = subprocess.run(
-            [script, fields["KEY"]], stdout=subprocess.PIPE, env=os.environ | environment
-        )
+        with waiting.awaiting(f"the keyscript {script}") if waiting.unattended else nullcontext():
+            result = subprocess.run(
+                [script, fields["KEY"]], stdout=subprocess.PIPE, env=os.environ | environment
+            )
     except OSError as error:
         raise Error(f"cannot run its keyscript {script} ({error.strerror})") from error
     if result.returncode:
@@ -163,7 +177,11 @@ def keyscript(entry: crypttab.Entry) -> bytes:
 def ask(prompt: str, tries: int) -> Iterator[bytes]:
     """A few tries on a terminal, or else one line of standard input."""
     if not os.isatty(0):
-        if sys.stdin and (line := sys.stdin.buffer.readline(KEY_FILE_LIMIT)):
+        stream, sys.stdin = sys.stdin, None  # if it stays silent, we wait for it only once
+        with waiting.awaiting(f"a line of standard input ({prompt.rstrip(': ')})"):
+            line = stream.buffer.readline(KEY_FILE_LIMIT) if stream else b""
+        sys.stdin = stream
+        if line:
             yield line.removesuffix(b"\n")
         return
     for attempt in range(tries):

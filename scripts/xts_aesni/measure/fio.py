@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -15,8 +16,10 @@ from typing import Any, NamedTuple
 
 from .. import signals, system
 from ..errors import Error
+from ..libc import Call, syscall
 from . import machine, stats
 
+PR_SET_PDEATHSIG = 1
 POLL_SECONDS = 0.5
 STALL_MS = 10_000
 DYING_SECONDS = 5  # on a stalled disk, fio outlasts SIGKILL
@@ -124,6 +127,8 @@ def _supervise(folder: Path, jobs: Sequence[Job], finished: Callable[[int], None
             cwd=folder,
             pass_fds=list({job.device for job in jobs}),
             stdin=subprocess.DEVNULL,
+            # It holds our mappings open, and so their keys.
+            preexec_fn=lambda: syscall(Call.PRCTL, PR_SET_PDEATHSIG, signal.SIGKILL),
             stdout=log,
             stderr=log,
         )

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Make a change, make it last, and take it back.
+"""Work out the state that is wanted, and bring a volume from one state to another.
 
 A note of what was there comes first, then the open volume, then its header.  Each step is whole or
 not done at all, and --undo works after any of them.
@@ -7,106 +7,136 @@ not done at all, and --undo works after any of them.
 
 from __future__ import annotations
 
-import json
-import os
-import re
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import quote
 
-from .. import files, volumes
-from ..errors import Error, explain
+from ..errors import Error, Exit, explain
 from ..kernel import drivers
-from ..luks import crypttab
+from ..luks import crypttab, header
 from ..luks import flags as header_flags
-from ..luks.unlock import Unlocker
 from ..volumes import Volume, move
+from . import note
+from .note import State
 from .setups import HIGH_PRIORITY, Setup, tuned
 
-NOTES = Path("/var/lib/xts-aesni/tune")
-LUKS_UUID = re.compile(r"CRYPT-LUKS\d-([0-9a-f]{32})-")
 
-
-class Before(NamedTuple):
-    """A volume's driver, and its tuned flags in each place that has any."""
-
-    driver: str | None  # None for as long as we have not changed it
-    live: Sequence[str]
-    header: Sequence[str]
-    crypttab: Sequence[str]
+class Edit(NamedTuple):
+    place: str
+    line: str  # for the owner to put there
 
 
 class Lasting(NamedTuple):
-    crypttab_line: str | None = None  # for the owner to put there
+    edits: Sequence[Edit] = ()
     until_closed: Sequence[str] = ()  # the flags that nothing will set again
+    may_return: Sequence[str] = ()  # those cleared, which came from we know not where
 
 
-def apply(
-    volume: Volume, now: Setup, new: Setup, unlocker: Unlocker, *, exact: bool, dry_run: bool
-) -> Lasting:
+def state(volume: Volume, now: Setup) -> State:
+    stored = header_flags.stored(volume.header) if volume.format == "LUKS2" else ()
+    listed = [flag for entry in volume.opened_by for flag in _flags(entry.words)]
+    return State(now.driver, now.flags, tuned(stored), tuned(listed))
+
+
+def wanted(volume: Volume, now: State, new: Setup, exact: bool) -> State:
     """Unless `exact`, the header and crypttab keep their own view of a flag that stays as it is."""
 
-    def changed(flags: Sequence[str]) -> Sequence[str]:
-        moved = {*now.flags} ^ {*new.flags}
-        return new.flags if exact else tuned({*flags} - moved | {*new.flags} & moved)
+    def changed(flags: Sequence[str]) -> tuple[str, ...]:
+        moved = {*now.live} ^ {*new.flags}
+        result = {*new.flags} if exact else {*flags} - moved | {*new.flags} & moved
+        return tuned(result - ({*volume.forced_flags} - {*flags}))
 
-    in_header, in_crypttab = _header_flags(volume, unlocker), _crypttab_flags(volume)
-    for_header, for_crypttab = in_header, changed(in_crypttab)
-    if _may_write_header(volume):  # crypttab adds to the header's flags, so it need only lose some
-        for_header = changed(in_header)
-        for_crypttab = [flag for flag in for_crypttab if flag in in_crypttab]
-    for_crypttab = [flag for flag in for_crypttab if flag != HIGH_PRIORITY and _entry(volume)]
-    fleeting = [flag for flag in new.flags if flag not in (*for_header, *for_crypttab)]
+    stored, listed = now.header, changed(now.crypttab)
+    if _may_write_header(volume):
+        stored = changed(now.header)
+    if _may_write_header(volume) or not volume.opened_by:  # crypttab adds to the header's flags
+        listed = tuned({*listed} & {*now.crypttab})
+    listed = tuned({*listed} - ({HIGH_PRIORITY} - {*now.crypttab}))
+    return State(new.driver, new.flags, stored, listed)
 
-    _store(volume, for_header, unlocker, dry_run=True)
+
+def differ(now: State, new: State) -> bool:
+    """In what is ours to change.  crypttab is the owner's."""
+    return new._replace(crypttab=now.crypttab) != now
+
+
+def apply(volume: Volume, now: State, new: State, dry_run: bool) -> None:
     # --undo goes back to before the first change.
-    note = _note_of(volume)
-    before = _read_note(note) if note else Before(None, now.flags, in_header, in_crypttab)
+    found = note.find(volume)
+    before = note.read(found, now) if found else now._replace(driver=None)
     if new.driver != now.driver and not before.driver:
         before = before._replace(driver=now.driver)
+    _store(volume, now, new, dry_run=True)
     if not dry_run:
-        _write_note(note or _path(volume), before)
+        note.write(volume, before)
     try:
-        if new != now:
-            move.move(volume, new.driver, unlocker, new.all_flags(volume), dry_run)
+        _reload(volume, now, new, dry_run)
     except Error:
-        if not note:
-            _path(volume).unlink(missing_ok=True)
+        if not (found or dry_run):
+            note.path(volume).unlink()
         raise
     try:
-        _store(volume, for_header, unlocker, dry_run)
+        _store(volume, now, new, dry_run)
     except (Error, OSError) as error:
         cause = explain(error) if isinstance(error, OSError) else error
         raise Error(f"it is changed only until it is closed, or --undo: {cause}") from error
-    return Lasting(_crypttab_line(volume, for_crypttab), fleeting)
 
 
-def undo(
-    volume: Volume, now: Setup, unlocker: Unlocker, dry_run: bool
-) -> tuple[Setup, Lasting] | None:
-    """None if there is nothing to undo."""
-    if not (note := _note_of(volume)):
+def take_back(volume: Volume, now: State, former: State) -> None:
+    """The last change alone.  Its note goes too, unless that is of earlier ones."""
+    _reload(volume, now, former, dry_run=False)
+    _store(volume, now, former, dry_run=False)
+    noted = note.read(note.path(volume), now)
+    if not differ(former, noted._replace(driver=noted.driver or former.driver)):
+        note.path(volume).unlink()
+
+
+def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] | None:
+    """None if there is nothing to undo.  The note stays until every part is restored."""
+    if not (found := note.find(volume)):
+        note.mention_others(volume)
         return None
-    before = _read_note(note)
-    old = Setup(before.driver or now.driver, tuned(before.live))
-    if not any(driver.name == old.driver for driver in drivers.registered()):
-        old = old._replace(driver=drivers.stock().name)  # a new kernel may have others
+    old = note.read(found, now := state(volume, setup))
+    driver = now.driver
+    if old.driver:
+        driver = drivers.stock().name  # a new kernel may lack the one that it had
+        with suppress(Error):
+            driver = move.destination(old.driver, dry_run)
+    old = old._replace(driver=driver, live=tuned([*old.live, *volume.forced_flags]))
 
-    _store(volume, before.header, unlocker, dry_run=True)
-    if old != now:
-        move.move(volume, old.driver, unlocker, old.all_flags(volume), dry_run)
+    _reload(volume, now, old, dry_run)
+    try:
+        if old.header != now.header and volume.read_only:
+            raise Error("it is read-only: open it for writing", Exit.FINDING)
+        _store(volume, now, old, dry_run)
+    except (Error, OSError) as error:
+        cause = error if isinstance(error, Error) else Error(explain(error))
+        raise Error(f"{cause}; then repeat --undo, to restore its header", cause.code) from error
     if not dry_run:
-        _store(volume, before.header, unlocker)
-        note.unlink()
-    return old, Lasting(_crypttab_line(volume, before.crypttab))
+        found.unlink()
+    return Setup(str(driver), old.live), Lasting(lasting(volume, now, old).edits)
 
 
-def _header_flags(volume: Volume, unlocker: Unlocker) -> Sequence[str]:
-    if volume.format != "LUKS2":
-        return []
-    with unlocker.header_of(volume.name) as header:
-        return header_flags.stored(header)
+def lasting(volume: Volume, now: State, new: State) -> Lasting:
+    """How the next open will differ from `new`, and what the owner can do about it."""
+    edits = []
+    for entry in volume.opened_by:
+        flags = tuned({*_flags(entry.words)} & {*new.crypttab} | {*new.crypttab} - {*now.crypttab})
+        if flags != _flags(entry.words):
+            others = [word for word in entry.words if not _flags([word])]
+            spelt = [flag.replace("_", "-") for flag in flags]
+            edits.append(Edit(entry.place, entry.line([*others, *spelt])))
+    set_again = {*new.header, *new.crypttab, *volume.forced_flags}
+    unexplained = {*now.live} - {*now.header, *now.crypttab}
+    return Lasting(edits, tuned({*new.live} - set_again), tuned(unexplained - {*new.live}))
+
+
+def crypttab_line(edits: Sequence[Edit]) -> str | None:
+    return next((edit.line for edit in edits if edit.place == str(crypttab.PATH)), None)
+
+
+def _flags(options: Sequence[str]) -> tuple[str, ...]:
+    return tuned(option.replace("-", "_") for option in options)
 
 
 def _may_write_header(volume: Volume) -> bool:
@@ -114,58 +144,19 @@ def _may_write_header(volume: Volume) -> bool:
     return volume.format == "LUKS2" and not volume.read_only
 
 
-def _store(volume: Volume, flags: Sequence[str], unlocker: Unlocker, dry_run: bool = False) -> None:
-    if _may_write_header(volume) and {*flags} != {*_header_flags(volume, unlocker)}:
-        with unlocker.header_of(volume.name, writable=not dry_run) as header:
-            header_flags.store(header, flags, dry_run)
+def _reload(volume: Volume, now: State, new: State, dry_run: bool) -> None:
+    if (new.driver, new.live) != (now.driver, now.live):
+        setup = Setup(str(new.driver), new.live)
+        move.move(volume, setup.driver, setup.all_flags(volume), dry_run)
 
 
-def _path(volume: Volume) -> Path:
-    return NOTES / f"{quote(os.fsencode(volume.uuid or volume.name), safe='')[:240]}.json"
-
-
-def _note_of(volume: Volume) -> Path | None:
-    """A LUKS volume may have had another name then.  Two clones may share a UUID."""
-    if _path(volume).exists():
-        return _path(volume)
-    if luks := LUKS_UUID.match(volume.uuid):
-        notes = {*NOTES.glob(f"{luks[0]}*.json")}
-        if notes and len(notes := notes - {*map(_path, volumes.every())}) == 1:
-            return notes.pop()
-    return None
-
-
-def _read_note(note: Path) -> Before:
-    try:
-        return Before(**json.loads(note.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise Error(f"{note} is damaged: remove it, and choose with --apply --flags") from error
-
-
-def _write_note(note: Path, before: Before) -> None:
-    NOTES.mkdir(parents=True, exist_ok=True)
-    files.write(note, json.dumps(before._asdict()).encode(), replace=True)
-
-
-def _entry(volume: Volume) -> crypttab.Entry | None:
-    entries = crypttab.read()
-    named = [entry for entry in entries if entry.name == volume.name]
-    same = [e for e in entries if e.uuid and f"-{e.uuid.replace('-', '')}-" in volume.uuid]
-    return next(iter(named + same), None)
-
-
-def _crypttab_flags(volume: Volume) -> tuple[str, ...]:
-    entry = _entry(volume)
-    return tuned(option.replace("-", "_") for option in (entry.options if entry else ()))
-
-
-def _crypttab_line(volume: Volume, flags: Sequence[str]) -> str | None:
-    """Its line, with just these of the tuned flags.  None if it is so already, or there is none."""
-    entry = _entry(volume)
-    if not entry or tuned(flags) == _crypttab_flags(volume):
-        return None
-    name, source, key, old = [*re.split(r"[ \t]+", entry.line), "none", "none"][:4]
-    options = [] if old in ("none", "-") else re.findall(r"(?:\\.|[^,])+", old)
-    options = [option for option in options if not tuned([option.replace("-", "_")])]
-    options += [flag.replace("_", "-") for flag in flags]
-    return f"{name} {source} {key} {','.join(options)}".rstrip()
+def _store(volume: Volume, now: State, new: State, dry_run: bool) -> None:
+    if new.header == now.header or volume.format != "LUKS2":
+        return
+    if dry_run:
+        header_flags.store(volume.header, new.header, dry_run)
+        return
+    with header.load(volume.header.path, writable=True) as locked:
+        if locked.uuid != volume.header.uuid or locked.reencrypting:
+            raise Error("another program changed its header meanwhile")
+        header_flags.store(locked, new.header, dry_run)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..measure import stats
 from ..measure.verdict import WORTHWHILE
-from .setups import FLAGS, HIGH_PRIORITY, NO_QUEUE, Setup
+from .setups import FLAGS, HIGH_PRIORITY, NO_QUEUE, SUBMIT, Setup
 from .trial import Cell, Samples
 
 CHANGE, NOTHING_HELPS, COULD_NOT_TELL = "change", "nothing_helps", "could_not_tell"
@@ -38,8 +38,8 @@ class Judge:
     def __init__(self, samples: Samples, spinning: bool, barred: Sequence[str] = ()) -> None:
         self._samples = samples
         self._spinning = spinning
-        # The flags never to set.  Unqueued writes go unsorted, and the null disk has no head.
-        self._barred = {*barred, NO_QUEUE["write"]} if spinning else {*barred}
+        # The flags never to set.  These two leave writes unsorted, and the null disk has no head.
+        self._barred = {*barred, NO_QUEUE["write"], SUBMIT} if spinning else {*barred}
         self._loads = list(dict.fromkeys(cell[1:] for cell in samples))
         self._drivers = list(dict.fromkeys(cell.setup.driver for cell in samples))
         self.writes_measured = any(cell.direction == "write" for cell in samples)
@@ -91,8 +91,12 @@ class Judge:
             if other not in path
             and all(_pays(self.effects(old, other), may_lose) for old in (path[0], path[-1]))
         ]:
-            path.append(max(better, key=lambda other: _overall(self.effects(path[-1], other))))
+            path.append(max(better, key=lambda other: self._score(path[-1], other)))
         return path[-1]
+
+    def _score(self, old: Setup, new: Setup) -> float:
+        """Of two that are as fast, the one with fewer flags wins."""
+        return _overall(self.effects(old, new)) - WORTHWHILE * len(new.flags)
 
     def _neighbours(self, setup: Setup, may_lose: bool) -> Iterator[Setup]:
         """The measured setups that are one change away, if we can see what that change costs."""

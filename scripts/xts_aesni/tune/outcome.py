@@ -11,8 +11,9 @@ from typing import Any
 
 from .. import output
 from ..kernel import drivers
+from ..luks.crypttab import COMMAND_LINE
 from ..measure import machine
-from .change import Lasting
+from .change import Lasting, crypttab_line
 from .choice import CHANGE, COULD_NOT_TELL, NOTHING_HELPS, Effect
 from .setups import HIGH_PRIORITY, Setup
 from .trial import Sample, Samples
@@ -35,6 +36,7 @@ class Outcome:
     trade_effects: Sequence[Effect] = ()
     measured_again: Sequence[Effect] | None = None
     lasting: Lasting = field(default_factory=Lasting)
+    page_caches: Sequence[str] = ()
     samples: Samples = field(default_factory=dict)
 
     def figures(self) -> list[dict[str, Any]]:
@@ -56,7 +58,9 @@ class Outcome:
             return [*map(plain, value)] if isinstance(value, (list, tuple)) else value
 
         fields = {name: plain(value) for name, value in vars(self).items() if name != "samples"}
-        fields.update(fields.pop("lasting"))
+        del fields["lasting"]
+        fields |= {name: plain(value) for name, value in self.lasting._asdict().items()}
+        fields["crypttab_line"] = crypttab_line(self.lasting.edits)
         return {**fields, "figures": self.figures()}
 
 
@@ -67,6 +71,9 @@ def show(outcome: Outcome, emulated: bool) -> None:
     _show_figures(outcome)
     if emulated and outcome.samples:
         print(machine.EMULATED)
+    for loop in outcome.page_caches if outcome.samples else ():
+        print(f"These reads timed the page cache beneath {loop}, not the disk, so they overstate")
+        print(f"any gain. Turn that off first: sudo losetup --direct-io=on {loop}")
 
     steps = ", ".join(outcome.before.steps_to(outcome.after)) or "keep its driver and flags"
     retry = "" if emulated else " Repeat this on an idle machine, or with more --rounds."
@@ -78,6 +85,8 @@ def show(outcome: Outcome, emulated: bool) -> None:
     }
     done = {
         "applied": f"Applied: {steps}. To take it back: {_command(outcome, '--undo')}",
+        "unchanged": "Nothing to change.",
+        "taken_back": f"Taken back, as it then measured slower: {steps}.",
         "would_apply": f"Would apply: {steps}.",
         "undone": f"Undone: {steps}.",
         "would_undo": f"Would undo: {steps}.",
@@ -145,10 +154,17 @@ def _show_effects(effects: Sequence[Effect]) -> None:
 
 
 def _show_lasting(outcome: Outcome, before: Setup, after: Setup) -> None:
-    if line := outcome.lasting.crypttab_line:
-        print("For the next boot, change its line in /etc/crypttab to this, and rebuild the")
-        print("initramfs if that opens the volume:")
-        _say(f"  {line.expandtabs(1)}")
+    for place, line in outcome.lasting.edits:
+        if place == COMMAND_LINE:
+            print(f"For the next boot, put this on {place}, in place of any that begins alike:")
+        else:
+            print(f"For the next boot, change its line in {place} to this, and rebuild the")
+            print("initramfs if that opens the volume:")
+        _say(f"  {line}")
+    if flags := outcome.lasting.may_return:
+        print(f"Neither its header nor the boot's configuration sets {', '.join(flags)}.")
+        print("If a script or a daemon such as Ceph's does, change it there too, or it will come")
+        print("back at the next open.")
     if flags := outcome.lasting.until_closed:
         options = " ".join(f"--perf-{flag}" for flag in flags)
         print(f"This lasts only until the volume is closed, unless it is opened with {options}.")

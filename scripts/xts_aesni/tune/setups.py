@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What `tune` can change about a volume: its driver, and four of dm-crypt's flags."""
+"""What `tune` can change about a volume: its driver, and five of dm-crypt's flags."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import Error, Exit
-from ..kernel import drivers
-from ..volumes import Volume, health, probe
+from ..volumes import Closed, Volume, probe
 
 NO_QUEUE = {"read": "no_read_workqueue", "write": "no_write_workqueue"}
 HIGH_PRIORITY = "high_priority"
-FOR_QUEUES = ("same_cpu_crypt", HIGH_PRIORITY)
-FLAGS = (*NO_QUEUE.values(), *FOR_QUEUES)
+SAME_CPU = "same_cpu_crypt"
+SUBMIT = "submit_from_crypt_cpus"
+FOR_QUEUE = {"read": (SAME_CPU, HIGH_PRIORITY), "write": (SAME_CPU, SUBMIT, HIGH_PRIORITY)}
+FLAGS = (*NO_QUEUE.values(), *FOR_QUEUE["write"])
 
 
 def tuned(flags: Iterable[str]) -> tuple[str, ...]:
@@ -32,7 +33,7 @@ class Setup(NamedTuple):
         """Without the flags that mean nothing to that direction: one measurement serves many."""
         if NO_QUEUE[direction] in self.flags:
             return Setup(self.driver, (NO_QUEUE[direction],))
-        return Setup(self.driver, tuple(flag for flag in self.flags if flag in FOR_QUEUES))
+        return Setup(self.driver, tuned({*self.flags} & {*FOR_QUEUE[direction]}))
 
     def toggled(self, flag: str) -> Setup:
         return Setup(self.driver, tuned({*self.flags} ^ {flag}))
@@ -47,15 +48,11 @@ class Setup(NamedTuple):
         return steps + [f"clear {flag}" for flag in self.flags if flag not in other.flags]
 
 
-def sole_driver() -> str | None:
-    """If one driver alone has users, every volume is on it.  That takes no kprobe to see."""
-    in_use = [driver.name for driver in drivers.registered() if driver.refcount > 1]
-    return in_use[0] if len(in_use) == 1 else None
-
-
 def present(volume: Volume, sole: str | None) -> Setup:
-    health.check(volume)
+    """`sole` is what drivers.sole() said before we made any mapping of our own."""
     for use in probe.survey([volume]):
+        if volume.obstacle:
+            raise Error(volume.obstacle, Exit.FINDING)
         if name := use.xts_driver or sole:
             return Setup(name, tuned(volume.main.flags))
         raise Error(
@@ -63,10 +60,14 @@ def present(volume: Volume, sole: str | None) -> Setup:
             "put every volume on one driver with `sudo xts-aesni switch --all`",
             Exit.UNKNOWN,
         )
-    raise health.Closed
+    raise Closed
 
 
-def to_try(now: Setup, names: Iterable[str]) -> list[Setup]:
-    """The present setup, then each driver with the present flags, with none, and with each one."""
-    choices = [now.flags, (), *((flag,) for flag in FLAGS)]
-    return list(dict.fromkeys([now, *(Setup(name, flags) for name in names for flags in choices)]))
+def to_try(now: Setup, names: Iterable[str], forced: Iterable[str] = ()) -> list[Setup]:
+    """The present setup, then each driver with the present flags, with none, and with each one.
+
+    And with the one pair that keeps a write on one CPU from start to end.
+    """
+    choices = [now.flags, (), *((flag,) for flag in FLAGS), (SAME_CPU, SUBMIT)]
+    tried = (Setup(name, tuned([*flags, *forced])) for name in names for flags in choices)
+    return list(dict.fromkeys([now, *tried]))

@@ -4,19 +4,17 @@
 from __future__ import annotations
 
 import errno
-import os
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from .. import output, system
 from ..errors import Error, Exit, Unavailable
 from ..kernel import mapper, mappings, waiting
-from ..luks.unlock import Unlocker
 from ..measure import bench, fio, machine, null_disk
-from ..volumes import Volume, health, keys
+from ..volumes import Volume, health
 from .setups import HIGH_PRIORITY, Setup
 
 LARGE = 1 << 20
@@ -27,6 +25,8 @@ WORKLOADS = (
     fio.Workload("1 MiB, depth 4", True, LARGE, 4),
 )
 DISKS_AT_ONCE = 8
+SECONDS = 60  # for a volume, unless the user sets the number of rounds
+FEWEST_ROUNDS, MOST_ROUNDS = 4, 8
 LEAST_CPU_US = 0.001  # the kernel counts in ticks, so a run can seem to have taken none
 
 
@@ -46,27 +46,24 @@ Samples = dict[Cell, list[Sample]]  # one for each round
 
 
 class Effort(NamedTuple):
-    rounds: int
+    rounds: int | None
     runtime_ms: int
 
 
 @contextmanager
-def views(
-    volume: Volume, setups: Sequence[Setup], unlocker: Unlocker
-) -> Iterator[dict[Setup, int]]:
+def views(volume: Volume, setups: Sequence[Setup]) -> Iterator[dict[Setup, int]]:
     """Descriptors of second, read-only mappings.  Leaves out high_priority if the kernel must."""
+    health.prepare(volume)
     with ExitStack() as stack:
         found = {}
-        with keys.available(volume, unlocker):
-            for setup in setups:
-                table = volume.with_flags(setup.all_flags(volume))
-                try:
-                    view = stack.enter_context(mappings.temporary(table, setup.driver))
-                except OSError as error:
-                    if error.errno != errno.EINVAL or HIGH_PRIORITY not in setup.flags:
-                        raise
-                else:
-                    found[setup] = view.descriptor
+        for setup in setups:
+            table = volume.with_flags(setup.all_flags(volume))
+            try:
+                view = stack.enter_context(mappings.temporary(table, setup.driver))
+                found[setup] = view.descriptor
+            except OSError as error:
+                if error.errno != errno.EINVAL or HIGH_PRIORITY not in setup.flags:
+                    raise
         yield found
 
 
@@ -97,14 +94,12 @@ def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Sample
         except Unavailable as error:
             output.note(f"{volume.name}: writes are not measured: {error}")
 
-        steps = effort.rounds * len(WORKLOADS) * (2 * len(reads) + len(writes))
-        advance = stack.enter_context(output.progress(f"measuring {volume.name}", steps))
         milliseconds = 1 if machine.describe()["emulated"] else effort.runtime_ms // 2
-        for _ in range(effort.rounds):
-            health.require_unchanged(volume)
+        for _ in stack.enter_context(closing(_rounds(volume.name, effort.rounds))):
+            volume.require_unchanged()
             order = [(s, load) for load in WORKLOADS for s in random.sample([*reads], len(reads))]
             jobs = [fio.Job(reads[setup], load, "read") for setup, load in order]
-            runs = fio.run(jobs, effort.runtime_ms, _watchdog(advance, effort))
+            runs = fio.run(jobs, effort.runtime_ms, _watchdog(effort))
             for (setup, load), read in zip(order, runs):
                 keep(Cell(setup, "read", load.label), read)
 
@@ -115,17 +110,26 @@ def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Sample
                     written = null_disk.run(module, [writes[s] for s in some], bios, milliseconds)
                     for setup, write in zip(some, written):
                         keep(Cell(setup, "write", load.label), write)
-                advance(len(writes))
     return samples
 
 
-@contextmanager
-def itself(volume: Volume) -> Iterator[int]:
-    descriptor = os.open(volume.node, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _rounds(name: str, wanted: int | None) -> Generator[None, None, None]:
+    """Only the first round can tell how long one takes here, and so how many there is time for."""
+    output.note(f"{name}: measuring" + ("" if wanted else " for about a minute"))
+    started = time.monotonic()
+    yield
+    each = time.monotonic() - started
+    count = wanted or max(FEWEST_ROUNDS, min(MOST_ROUNDS, round(SECONDS / each)))
+    output.note(f"{name}: {count} rounds, which will take about {count * each:.0f} s in all")
+    with output.progress(f"measuring {name}", count - 1) as advance:
+        for _ in range(count - 1):
+            yield
+            advance()
+
+
+def page_caches(volume: Volume) -> list[str]:
+    """The loop devices beneath it that read from memory where they can."""
+    return [disk.node for disk in volume.block.all_beneath() if disk.attribute("loop/dio") == "0"]
 
 
 @contextmanager
@@ -138,15 +142,14 @@ def _null_disk(volume: Volume, setup: Setup) -> Iterator[int]:
         yield descriptor
 
 
-def _watchdog(advance: output.Advance, effort: Effort) -> Callable[[int], None]:
-    """Show fio's progress, and give up when there is none."""
+def _watchdog(effort: Effort) -> Callable[[int], None]:
+    """Give up when fio makes no progress."""
     last = time.monotonic()
 
     def finished(jobs: int) -> None:
         nonlocal last
         if jobs:
             last = time.monotonic()
-            advance(2 * jobs)  # a read's run is twice as long as a write's
         elif time.monotonic() - last > waiting.limit + effort.runtime_ms / 1000:
             raise waiting.Stalled
 

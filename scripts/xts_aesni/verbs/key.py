@@ -123,12 +123,12 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
 
     # Refuse what can be refused before asking for a passphrase.
     require_new(args.output)
-    unlocker = unlock.Unlocker(args)
-    with named.volume(args.volume, unlocker, bool(args.header)) as (device, found):
-        volume = source.inspect(device, found, args.output)
-        comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
-        holds_header = device.samefile(found.path)
-        key = unlocker.volume_key(found)
+    container = named.volume(args.volume, unlock.offer(args))
+    device, found = container.device, container.header
+    volume = source.inspect(device, found, args.output)
+    comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
+    holds_header = device.samefile(found.path)
+    key = container.key()
     content = plaintext.recognise(key, volume.scope, device, volume.offset)
     text = document.render(volume.scope, comment, key, wrapping_key)
     files.write(args.output, text, 0o600, secret=args.plain)

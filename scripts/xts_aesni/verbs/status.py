@@ -3,10 +3,10 @@
 
 Also shows this CPU's paths, the driver that new volumes get, whether lookahead
 is finding pages, and how many requests the software fallback has served.  It
-reads no disk.  Without root it lists the volumes, but not their drivers.
+warns of a volume whose LUKS header is lost.  Without root it only lists volumes.
 
 exit codes: 0 every AES-XTS volume is on xts_aesni, or none is open
-            1 an AES-XTS volume is on another driver
+            1 an AES-XTS volume is on another driver, or a header is lost
             2 an error
             3 the kernel would not tell a volume's driver, or we are not root
 """
@@ -14,7 +14,6 @@ exit codes: 0 every AES-XTS volume is on xts_aesni, or none is open
 from __future__ import annotations
 
 import argparse
-import itertools
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -23,7 +22,7 @@ from typing import Any, TypeVar
 
 from .. import output, volumes
 from ..errors import Error, Exit
-from ..kernel import default, drivers
+from ..kernel import default, drivers, module, waiting
 from ..kernel.blocks import Block
 from ..volumes import lookahead, metrics, naming, probe
 
@@ -41,6 +40,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="print metrics for node_exporter's textfile collector; a finding then exits with 0",
     )
+    parser.add_argument(
+        "--no-headers", action="store_true", help="read no LUKS header, and so wake no disk"
+    )
+    waiting.add_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,11 +54,13 @@ def run(args: argparse.Namespace) -> int:
         visible = {block: block for block in volumes.opened_by_cryptsetup()}
         described = [describe_block(block) for block in pick(args.volumes, visible)]
     else:
-        described = [describe(use) for use in uses]
+        described = [describe(use, not args.no_headers) for use in uses]
     paths = [driver for driver in drivers.registered() if driver.ours]
     fallbacks, ahead = drivers.parameter("fallbacks"), lookahead.read(uses or [])
+    outdated = module.outdated()
     report = {
         "loaded": bool(paths),
+        "outdated": bool(outdated) if paths else None,
         "paths": [{"driver": path.name, "priority": path.priority} for path in paths],
         "new_volumes": default.driver(),
         "fallbacks": int(fallbacks) if fallbacks else None,
@@ -63,6 +68,9 @@ def run(args: argparse.Namespace) -> int:
         "complete": uses is not None,
         "volumes": described,
     }
+    lost = [volume for volume in described if volume["warning"]]
+    for volume in lost:
+        output.note(f"{volume['name']}: {volume['warning']}")
     if args.prometheus:
         print(*metrics.lines(report), sep="\n")
         if uses is not None:
@@ -74,9 +82,11 @@ def run(args: argparse.Namespace) -> int:
 
     if ahead and ahead.state == "blind":
         output.note(lookahead.BLIND)
+    if outdated:
+        output.note(outdated)
     if uses is None:
         raise Error(NEEDS_ROOT, Exit.UNKNOWN)
-    return judge(uses, bool(paths), named=bool(args.volumes))
+    return Exit.FINDING if lost else judge(uses, named=bool(args.volumes))
 
 
 def survey(texts: Sequence[str]) -> list[probe.Use] | None:
@@ -88,30 +98,35 @@ def survey(texts: Sequence[str]) -> list[probe.Use] | None:
 
 
 def pick(texts: Sequence[str], known: Mapping[Block, T]) -> list[T]:
-    groups = naming.select(texts, known) if texts else [known.values()]
-    return list(dict.fromkeys(itertools.chain(*groups)))
+    groups = naming.select(texts, {block: block for block in known}) if texts else [[*known]]
+    return list({block: known[block] for group in groups for block in group}.values())
 
 
-def judge(uses: Sequence[probe.Use], loaded: bool, named: bool) -> Exit:
+def judge(uses: Sequence[probe.Use], named: bool) -> Exit:
     for why in dict.fromkeys(use.why_unknown for use in uses if not use.volume.main.inline):
         if why:
             output.note(why)
+    for volume in (use.volume for use in uses if not use.volume.main.disk.sectors):
+        output.note(f"{volume.name}: {volume.main.disk.missing}")
     eligible = [use for use in uses if use.volume.eligible]
-    if others := [use.volume.name for use in eligible if use.ours is False]:
-        load = "" if loaded else f"`sudo modprobe {drivers.MODULE}`, then "
-        switch = f"`sudo xts-aesni switch {shlex.join(others) if named else '--all'}`"
-        output.note(f"not on {drivers.MODULE}: {', '.join(others)}; run {load}{switch}")
+    if others := [use.volume for use in eligible if use.ours is False]:
+        names = [volume.name for volume in others if volume.main.disk.sectors]
+        switch = f"sudo xts-aesni switch {shlex.join(names) if named else '--all'}"
+        if names:
+            output.note(f"not on {drivers.MODULE}: {', '.join(names)}; run `{switch}`")
         return Exit.FINDING
     return Exit.OK if all(use.ours for use in eligible) else Exit.UNKNOWN
 
 
-def describe(use: probe.Use) -> dict[str, object]:
+def describe(use: probe.Use, header: bool) -> dict[str, object]:
     volume, segment = use.volume, use.volume.main
     return {
         "name": volume.name,
         "format": volume.format,
         "target": "inlinecrypt" if segment.inline else "crypt",
-        "device": segment.disk.node,
+        "device": segment.disk.node if segment.disk.sectors else None,
+        "header": volume.header_state.value if header else None,
+        "warning": volume.warning if header else None,
         "cipher": segment.cipher,
         "aes_xts": segment.aes_xts,
         "key_bits": segment.key_bits,
@@ -129,7 +144,8 @@ def describe_block(block: Block) -> dict[str, object]:
     return {
         "name": block.familiar_name,
         "format": volumes.format_of(block.attribute("dm/uuid")),
-        "device": next((disk.node for disk in block.beneath), None),
+        "device": next((disk.node for disk in block.beneath if disk.sectors), None),
+        **dict.fromkeys(("header", "warning")),
         **dict.fromkeys(("target", "cipher", "aes_xts", "key_bits", "sector_size", "flags")),
         "read_only": block.attribute("ro") == "1",
         "suspended": block.suspended,
@@ -157,6 +173,7 @@ def show(report: dict[str, Any]) -> None:
         driver = "dm-inlinecrypt" if volume["target"] == "inlinecrypt" else volume["driver"]
         cells = [volume[key] for key in ("cipher", "key_bits", "sector_size")]
         states = [state for state in ("read_only", "suspended") if volume[state]]
+        states += ["HEADER_LOST"] if volume["warning"] else []
         if report["complete"]:
             rows.append([volume["name"], driver, *cells, " ".join(volume["flags"] + states) or "-"])
         else:

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Move open volumes to xts_aesni, or back to the kernel's own driver.
 
-Volumes may be mounted and busy, the root included.  Each keeps its flags, no
-header is written, and a failure or a kill leaves it working.  The move lasts
-until the volume is closed, resized or refreshed.  Needs root.
+Volumes may be mounted and busy, the root included.  Each keeps its flags and
+settings, no header is written, and a failure or a kill leaves it working.  The
+move lasts until the volume is closed, resized or refreshed.  Loads the
+installed module if need be.  Needs root.
 
 exit codes: 0 every volume is where you asked
             1 a volume cannot move now, or after `--all --to stock` something
@@ -15,14 +16,12 @@ exit codes: 0 every volume is where you asked
 from __future__ import annotations
 
 import argparse
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from .. import output
-from ..errors import Error, Exit
-from ..kernel import drivers, waiting
-from ..luks import unlock
-from ..volumes import Volume, health, holders, move, naming, probe
+from ..errors import Exit
+from ..kernel import drivers
+from ..volumes import Closed, Volume, health, holders, move, naming, probe
 
 HOLDS_KEYS = True
 EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKNOWN}
@@ -34,7 +33,7 @@ class Switch:
     before: str = "unknown"
     after: str = "unknown"
     result: str = "closed"
-    reason: str | None = str(health.Closed())
+    reason: str | None = str(Closed())
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,43 +44,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-n", "--dry-run", action="store_true", help="check and unlock each volume, but move none"
     )
-    waiting.add_option(parser)
-    output.add_json_option(parser)
-    unlock.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    waiting.limit = args.timeout
     chosen = naming.chosen(args)
-    driver = drivers.ours() if args.to == "ours" else drivers.stock()
-    unlocker = unlock.Unlocker(args)
+    driver, sole = move.destination(args.to, args.dry_run), drivers.sole()
 
     outcomes = {volume.name: Switch(volume.name) for volume in chosen}
-    to_move = []
+    to_move, moved = [], []
     for use in probe.survey(chosen):
         name, before = use.volume.name, use.driver or "unknown"
         outcomes[name] = Switch(name, before, before, "unchanged", None)
-        there = use.uses(driver.name) if driver.ours else use.partly_ours is False
-        if not (there and use.volume.eligible):
+        there = use.uses(driver) if args.to == "ours" else use.partly_ours is False
+        if not (use.volume.eligible and (there or sole == driver)):
             to_move.append(use.volume)
-        elif not args.dry_run:
-            with suppress(OSError):  # closed meanwhile
-                move.drop_leftover(use.volume)
-    for volume in health.answering_first(to_move):
-        attempt(outcomes[volume.name], volume, driver.name, unlocker, args.dry_run)
-    moved = [volume for volume in to_move if outcomes[volume.name].result == "unconfirmed"]
+
+    def work(volume: Volume) -> None:
+        move.move(volume, driver, dry_run=args.dry_run)
+
+    for volume, error in health.in_turn(to_move, work):
+        outcome = outcomes[volume.name]
+        if error:
+            outcome.result = "refused" if error.code == Exit.FINDING else "failed"
+            outcome.result = "closed" if isinstance(error, Closed) else outcome.result
+            outcome.reason = str(error)
+        elif args.dry_run:
+            outcome.result = "would_move"
+        else:
+            outcome.result, outcome.after = "unconfirmed", "unknown"
+            outcome.reason = "reloaded, and then closed"  # unless confirm() sees it
+            moved.append(volume)
     for use in probe.survey(moved):
-        confirm(outcomes[use.volume.name], use, driver.name)
+        confirm(outcomes[use.volume.name], use, driver)
+    for volume in moved:
+        if reason := outcomes[volume.name].reason:
+            output.note(f"{volume.name}: {reason}")
     held = holders.find() if args.all and args.to == "stock" and not args.dry_run else None
 
     if args.json:
         described = [asdict(outcome) for outcome in outcomes.values()]
-        output.print_json({"driver": driver.name, "volumes": described, "holders": held})
+        output.print_json({"driver": driver, "volumes": described, "holders": held})
     else:
-        show(list(outcomes.values()), driver.name, held)
-    for outcome in outcomes.values():
-        if outcome.reason:
-            output.note(f"{outcome.name}: {outcome.reason}")
+        show(list(outcomes.values()), driver, held)
 
     results = {outcome.result for outcome in outcomes.values()}
     if held:
@@ -89,24 +93,6 @@ def run(args: argparse.Namespace) -> int:
     if "closed" in results and not args.all:
         results.add("failed")
     return next((code for result, code in EXITS.items() if result in results), Exit.OK)
-
-
-def attempt(
-    outcome: Switch, volume: Volume, driver: str, unlocker: unlock.Unlocker, dry_run: bool
-) -> None:
-    try:
-        move.move(volume, driver, unlocker, dry_run=dry_run)
-    except health.Closed as error:
-        outcome.result, outcome.reason = "closed", str(error)
-    except Error as error:
-        outcome.result = "refused" if error.code == Exit.FINDING else "failed"
-        outcome.reason = str(error)
-    else:
-        if dry_run:
-            outcome.result = "would_move"
-        else:
-            outcome.result, outcome.after = "unconfirmed", "unknown"
-            outcome.reason = "reloaded, and then closed"  # unless confirm() sees it
 
 
 def confirm(outcome: Switch, use: probe.Use, driver: str) -> None:
@@ -124,7 +110,7 @@ def show(outcomes: list[Switch], driver: str, held: list[str] | None) -> None:
         text = {
             "moved": f"moved from {outcome.before} to {outcome.after}",
             "would_move": f"would move from {outcome.before} to {driver}",
-            "unchanged": f"already on {outcome.after}",
+            "unchanged": f"already on {driver if outcome.after == 'unknown' else outcome.after}",
             "closed": "closed",
         }.get(outcome.result, f"{outcome.result}; its driver is {outcome.after}")
         print(output.printable(f"{outcome.name}: {text}"))

@@ -5,9 +5,9 @@ Measures each volume for about a minute while it stays in use, and never writes
 to it.  Then says what to change, or that nothing helps, or that it could not
 tell.  Only --apply and --undo change anything.  Needs root and fio.
 
-exit codes: 0 nothing helps, or the change was made or undone
+exit codes: 0 nothing helps, or the change was in place, made or undone
             1 a change is recommended, a volume cannot be changed now, or the
-              change slowed some workload when it was measured again
+              change was taken back, as it then slowed some workload
             2 an error, such as a wrong passphrase or a failing disk
             3 it could not tell, or could not measure again after a change
 """
@@ -15,18 +15,18 @@ exit codes: 0 nothing helps, or the change was made or undone
 from __future__ import annotations
 
 import argparse
+from contextlib import nullcontext
 
-from .. import output, volumes
+from .. import output
 from ..arguments import integer
 from ..errors import Error, Exit
-from ..kernel import drivers, waiting
+from ..kernel import drivers, settings
 from ..luks.flags import knows_high_priority
-from ..luks.unlock import Unlocker, add_options
 from ..measure import machine
 from ..tune import change, choice, setups, trial
 from ..tune.outcome import Outcome, show
 from ..tune.setups import Setup
-from ..volumes import Volume, health, move, naming
+from ..volumes import Closed, Volume, health, move, naming
 
 HOLDS_KEYS = True
 FAILURES = {Exit.ERROR: "failed", Exit.FINDING: "refused", Exit.UNKNOWN: "unknown"}
@@ -62,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--disk", choices=("flash", "spinning"), help="what it is on (default: as the kernel says)"
     )
     parser.add_argument(
-        "--rounds", type=integer(2, 100), default=8, metavar="N", help="of runs (default: 8)"
+        "--rounds", type=integer(2, 100), metavar="N", help="of runs (default: 4 to 8, in a minute)"
     )
     parser.add_argument(
         "--runtime",
@@ -71,40 +71,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="MS",
         help="of each run (default: 150)",
     )
-    waiting.add_option(parser)
-    output.add_json_option(parser)
-    add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.undo and (args.driver or args.flags is not None):
         raise Error("--undo takes neither --flags nor --driver: see `xts-aesni tune --help`")
-    waiting.limit = args.timeout
     chosen = naming.chosen(args)
-    unlocker = Unlocker(args)
-    if (args.apply or args.undo) and not args.dry_run:
-        for volume in chosen:
-            move.drop_leftover(volume)
-    host, sole = machine.describe(), setups.sole_driver()
+    driver = args.driver and move.destination(args.driver, args.dry_run)
+    host, sole = machine.describe(), drivers.sole()
+    found = {volume.name: Outcome(volume.name, args.disk or kind_of(volume)) for volume in chosen}
+
+    def work(volume: Volume) -> None:
+        outcome = found[volume.name]
+        outcome.before = now = setups.present(volume, sole)
+        outcome.page_caches = trial.page_caches(volume)
+        if args.undo:
+            undone = change.undo(volume, now, args.dry_run)
+            outcome.after, outcome.lasting = undone or (now, change.Lasting())
+            done = "would_undo" if args.dry_run else "undone"
+            outcome.result = done if undone else "nothing_to_undo"
+        elif driver or args.flags is not None:
+            flags = now.flags if args.flags is None else [*args.flags, *volume.forced_flags]
+            attend(volume, now, Setup(driver or now.driver, setups.tuned(flags)), outcome, args)
+        elif (new := advise(volume, now, outcome, args)) != now and (args.apply or args.dry_run):
+            attend(volume, now, new, outcome, args)
 
     outcomes = []
-    for volume in health.answering_first(chosen):
-        spins = volume.block.attribute("queue/rotational") == "1"
-        outcome = Outcome(volume.name, args.disk or ("spinning" if spins else "flash"))
-        outcomes.append(outcome)
-        try:
-            with health.explaining(volume):
-                outcome.before = setups.present(volume, sole)
-                attend(volume, outcome.before, outcome, args, unlocker)
-        except Error as error:
+    for volume, error in health.in_turn(chosen, work):
+        outcomes.append(outcome := found[volume.name])
+        if error:
             outcome.reason = str(error)
             if outcome.result != "applied":
-                gone = isinstance(error, health.Closed) and args.all
+                gone = isinstance(error, Closed) and args.all
                 outcome.result = "closed" if gone else FAILURES[error.code]
         if not args.json:
             show(outcome, host["emulated"])
-        if outcome.reason:
-            output.note(f"{volume.name}: {outcome.reason}")
 
     if args.json:
         output.print_json({"machine": host, "volumes": [each.as_json() for each in outcomes]})
@@ -114,73 +115,32 @@ def run(args: argparse.Namespace) -> int:
     return next((code for code in FAILURES if code in codes), Exit.OK)
 
 
+def kind_of(volume: Volume) -> str:
+    return "spinning" if volume.block.attribute("queue/rotational") == "1" else "flash"
+
+
 def exit_code(outcome: Outcome) -> Exit:
     for code, result in FAILURES.items():
         if outcome.result == result:
             return code
     if outcome.result == "applied":
-        if outcome.reason:
-            return Exit.UNKNOWN
-        # Whoever chose the setup may have meant to pay for it.
-        worse = outcome.verdict and choice.slows(outcome.measured_again or ())
-        return Exit.FINDING if worse else Exit.OK
+        return Exit.UNKNOWN if outcome.reason else Exit.OK
     codes = {choice.CHANGE: Exit.FINDING, choice.COULD_NOT_TELL: Exit.UNKNOWN}
     return codes.get(outcome.verdict or "", Exit.OK)
 
 
-def attend(
-    volume: Volume, now: Setup, outcome: Outcome, args: argparse.Namespace, unlocker: Unlocker
-) -> None:
-    if args.undo:
-        undone = change.undo(volume, now, unlocker, args.dry_run)
-        outcome.after, outcome.lasting = undone or (now, change.Lasting())
-        done = "would_undo" if args.dry_run else "undone"
-        outcome.result = done if undone else "nothing_to_undo"
-        return
-
-    effort = trial.Effort(args.rounds, args.runtime)
-    if args.driver or args.flags is not None:
-        flags = now.flags if args.flags is None else args.flags
-        new = Setup(driver_named(args.driver or now.driver), flags)
-        if setups.HIGH_PRIORITY in {*flags} - {*now.flags} and not knows_high_priority():
-            raise Error(
-                f"this cryptsetup could not close a volume with {setups.HIGH_PRIORITY}: "
-                "upgrade to 2.8, or leave it out of --flags"
-            )
-    else:
-        new = advise(volume, now, outcome, effort, unlocker)
-        if outcome.verdict != choice.CHANGE or not (args.apply or args.dry_run):
-            return
-
-    with trial.views(volume, [*{now, new}], unlocker) as views:
-        if new not in views:
-            raise Error(f"this kernel has no {setups.HIGH_PRIORITY}: leave it out of --flags")
-        outcome.after = new
-        if not (args.apply or args.dry_run):
-            outcome.samples = trial.run(volume, views, effort)
-            outcome.effects = judge(outcome, outcome.samples).effects(now, new)
-            return
-        outcome.lasting = change.apply(
-            volume, now, new, unlocker, exact=args.flags is not None, dry_run=args.dry_run
-        )
-        outcome.result = "would_apply" if args.dry_run else "applied"
-        if new != now and not args.dry_run:
-            measure_again(volume.name, now, views[now], new, outcome, effort)
-
-
-def advise(
-    volume: Volume, now: Setup, outcome: Outcome, effort: trial.Effort, unlocker: Unlocker
-) -> Setup:
+def advise(volume: Volume, now: Setup, outcome: Outcome, args: argparse.Namespace) -> Setup:
     trial.require(volume)
+    health.prepare(volume)
     names = [drivers.stock().name]
     try:
-        names.append(drivers.ours().name)
+        names.append(drivers.ours().name if args.dry_run else move.destination("ours", False))
     except Error as error:
         output.note(f"measuring stock alone, as {error}")
-    with trial.views(volume, setups.to_try(now, names), unlocker) as views:
-        outcome.samples = trial.run(volume, views, effort)
+    with trial.views(volume, setups.to_try(now, names, volume.forced_flags)) as views:
+        outcome.samples = trial.run(volume, views, trial.Effort(args.rounds, args.runtime))
 
-    judged = judge(outcome, outcome.samples)
+    judged = judge(volume, outcome, outcome.samples)
     advice = judged.advise(now)
     if machine.describe()["emulated"]:
         advice = choice.Choice(choice.COULD_NOT_TELL, now)
@@ -190,27 +150,60 @@ def advise(
     return advice.setup
 
 
-def measure_again(
-    name: str, old: Setup, view: int, new: Setup, outcome: Outcome, effort: trial.Effort
+def attend(
+    volume: Volume, now: Setup, new: Setup, outcome: Outcome, args: argparse.Namespace
 ) -> None:
-    """The volume itself, as it is now, against a mapping of it as it was."""
-    try:
-        if not (volume := volumes.read(name)):
-            raise health.Closed
-        with trial.itself(volume) as itself:
-            samples = trial.run(volume, {new: itself, old: view}, effort)
-    except Error as error:
-        raise Error(f"it is changed, but was not measured again: {error}") from error
-    outcome.measured_again = judge(outcome, samples).effects(old, new)
+    """Compare the new setup with the present one, or change to it and then compare."""
+    effort = trial.Effort(args.rounds, args.runtime)
+    if setups.HIGH_PRIORITY in {*new.flags} - {*now.flags} and not knows_high_priority():
+        raise Error(
+            f"this cryptsetup could not close a volume with {setups.HIGH_PRIORITY}: "
+            "upgrade to 2.8, or leave it out of --flags"
+        )
+    changing = args.apply or args.dry_run
+    if new == now and not (changing and args.flags is not None):
+        outcome.result, outcome.after = "unchanged", now
+        return
+
+    # A dry run does not load our module, and the driver has no bearing on what it checks.
+    compared = [now._replace(flags=new.flags)] if args.dry_run else [now, new]
+    with trial.views(volume, compared) if new != now else nullcontext({}) as views:
+        if new != now and compared[-1] not in views:
+            raise Error(f"this kernel has no {setups.HIGH_PRIORITY}: leave it out of --flags")
+        if not changing:
+            outcome.after, outcome.samples = new, trial.run(volume, views, effort)
+            outcome.effects = judge(volume, outcome, outcome.samples).effects(now, new)
+            return
+
+        present = change.state(volume, now)
+        wanted = change.wanted(volume, present, new, exact=args.flags is not None)
+        outcome.result = "unchanged"
+        if change.differ(present, wanted):
+            change.apply(volume, present, wanted, args.dry_run)
+            outcome.result = "would_apply" if args.dry_run else "applied"
+        outcome.after, outcome.lasting = new, change.lasting(volume, present, wanted)
+        if new == now or args.dry_run:
+            return
+        try:
+            # The volume itself, as it is now, against a mapping of it as it was.
+            with open(volume.node, "rb") as itself:
+                samples = trial.run(volume, {new: itself.fileno(), now: views[now]}, effort)
+        except Error as error:
+            raise Error(f"it is changed, but was not measured again: {error}") from error
+
+    outcome.measured_again = judge(volume, outcome, samples).effects(now, new)
     outcome.samples = outcome.samples or samples
+    # Whoever chose the setup may have meant to pay for it.
+    if outcome.verdict and choice.slows(outcome.measured_again):
+        outcome.result, outcome.lasting = "failed", change.Lasting()
+        try:
+            change.take_back(volume, wanted, present)
+        except Error as error:
+            raise Error(f"it is changed and slower, so run --undo: {error}") from error
+        outcome.result = "taken_back"
 
 
-def judge(outcome: Outcome, samples: trial.Samples) -> choice.Judge:
-    barred = () if knows_high_priority() else (setups.HIGH_PRIORITY,)
+def judge(volume: Volume, outcome: Outcome, samples: trial.Samples) -> choice.Judge:
+    barred = [] if knows_high_priority() else [setups.HIGH_PRIORITY]
+    barred += [setups.SAME_CPU] if settings.confined(volume.block) else []
     return choice.Judge(samples, outcome.disk == "spinning", barred)
-
-
-def driver_named(text: str) -> str:
-    if text in ("ours", "stock"):
-        return (drivers.ours() if text == "ours" else drivers.stock()).name
-    return drivers.named(text).name

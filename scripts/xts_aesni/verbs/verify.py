@@ -19,9 +19,8 @@ from typing import Any
 
 from .. import arguments, output
 from ..errors import Error, Exit
-from ..kernel import drivers, waiting
-from ..luks import unlock
-from ..volumes import Volume, crosscheck, health, naming
+from ..kernel import drivers
+from ..volumes import Closed, Volume, crosscheck, health, naming
 
 HOLDS_KEYS = True
 EXITS = {"failed": Exit.ERROR, "mismatch": Exit.FINDING, "inconclusive": Exit.UNKNOWN}
@@ -42,13 +41,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--against", metavar="NAME", help="compare it with this one (default: the kernel's best)"
     )
-    waiting.add_option(parser)
-    output.add_json_option(parser)
-    unlock.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    waiting.limit = args.timeout
     chosen = naming.chosen(args)
     names = [
         (drivers.named(args.driver) if args.driver else drivers.ours()).name,
@@ -56,18 +51,40 @@ def run(args: argparse.Namespace) -> int:
     ]
     if names[0] == names[1]:
         raise Error("a driver always agrees with itself: name two different ones")
-    unlocker = unlock.Unlocker(args)
     alone = len(chosen) == 1 and not args.all
 
+    tallies = {volume.name: crosscheck.Tally() for volume in chosen}
+    doubts: dict[str, str | None] = {}
+
+    def work(volume: Volume) -> None:
+        with crosscheck.prepare(volume, names, tallies[volume.name]) as check:
+            doubts[volume.name] = check.doubt()
+            check.run(None if args.full else args.samples)
+
     reports = []
-    for volume in health.answering_first(chosen):
-        report = attempt(volume, names, unlocker, args)
+    for volume, error in health.in_turn(chosen, work):
+        tally, reason = tallies[volume.name], str(error) if error else None
+        if error:
+            result = "closed" if isinstance(error, Closed) and args.all else "failed"
+        elif doubt := doubts[volume.name]:
+            result = "inconclusive"
+            reason = f"cannot confirm that those two drivers did the work: {doubt}"
+            output.note(f"{volume.name}: {reason}")
+        else:
+            result = "inconclusive" if tally.unreadable_bytes or tally.busy_bytes else "match"
+        report = {
+            "volume": volume.name,
+            "result": "mismatch" if tally.mismatched_sectors else result,
+            "reason": reason,
+            "drivers": names,
+            "drivers_confirmed": volume.name in doubts and not doubts[volume.name],
+            "volume_bytes": crosscheck.total(crosscheck.extents(volume)),
+            **asdict(tally),
+        }
         if alone and report["result"] == "failed":
-            raise Error(f"{volume.name}: {report['reason']}")
+            return Exit.ERROR
         if not args.json and report["result"] not in ("failed", "closed"):
             show(report)
-        if report["reason"]:
-            output.note(f"{volume.name}: {report['reason']}")
         reports.append(report)
 
     if args.json:
@@ -76,32 +93,6 @@ def run(args: argparse.Namespace) -> int:
         print("No AES-XTS volume is open.")
     results = {report["result"] for report in reports}
     return next((code for result, code in EXITS.items() if result in results), Exit.OK)
-
-
-def attempt(
-    volume: Volume, names: list[str], unlocker: unlock.Unlocker, args: argparse.Namespace
-) -> dict[str, Any]:
-    tally, confirmed, reason = crosscheck.Tally(), False, None
-    try:
-        with crosscheck.prepare(volume, names, unlocker, tally) as work:
-            if doubt := work.doubt():
-                reason = f"cannot confirm that those two drivers did the work: {doubt}"
-            confirmed = not doubt
-            work.run(None if args.full else args.samples)
-        gaps = doubt or tally.unreadable_bytes or tally.busy_bytes
-        result = "inconclusive" if gaps else "match"
-    except Error as error:
-        result = "closed" if isinstance(error, health.Closed) and args.all else "failed"
-        reason = str(error)
-    return {
-        "volume": volume.name,
-        "result": "mismatch" if tally.mismatched_sectors else result,
-        "reason": reason,
-        "drivers": names,
-        "drivers_confirmed": confirmed,
-        "volume_bytes": crosscheck.total(crosscheck.extents(volume)),
-        **asdict(tally),
-    }
 
 
 def show(report: dict[str, Any]) -> None:

@@ -21,8 +21,7 @@ from ..errors import Error
 from ..kernel import mapper, mappings, reader
 from ..kernel.crypt_table import Segment
 from ..kernel.reader import Reader
-from ..luks.unlock import Unlocker
-from . import Volume, health, keys, probe, snapshot
+from . import Volume, health, probe, snapshot
 
 SAMPLE = 64 << 10
 REREADS = 32
@@ -109,9 +108,9 @@ class Crosscheck:
                 advance(piece.size)
                 # Our mappings hold the key, so they must not outlast the volume's own.
                 if time.monotonic() - looked > LOOK_SECONDS:
-                    health.require_open(self.volume)
+                    self.volume.require_open()
                     looked = time.monotonic()
-        health.require_open(self.volume)
+        self.volume.require_open()
 
     def check(self, piece: Piece) -> None:
         if self.copy and not self._copy(self.copy, piece):
@@ -174,19 +173,17 @@ class Crosscheck:
 
 
 @contextmanager
-def prepare(
-    volume: Volume, drivers: Sequence[str], unlocker: Unlocker, tally: Tally
-) -> Iterator[Crosscheck]:
-    """Raises nothing but Error.  What was found until then stays in the tally."""
+def prepare(volume: Volume, drivers: Sequence[str], tally: Tally) -> Iterator[Crosscheck]:
+    """If it fails, what was found until then stays in the tally."""
     table, copy, disks = list(volume.table), None, {}
-    with health.explaining(volume), ExitStack() as stack:
-        with keys.available(volume, unlocker):
-            if not any(segment.option("integrity") for segment in volume.segments):
-                size = (table[-1].start + table[-1].length) * mapper.SECTOR
-                copy = stack.enter_context(snapshot.create(size))
-                table = [_redirect(target, copy) for target in table]
-                disks = {segment.device: Reader(segment.disk.node) for segment in volume.segments}
-            made = {name: stack.enter_context(mappings.temporary(table, name)) for name in drivers}
+    health.prepare(volume)
+    with ExitStack() as stack:
+        if not any(segment.option("integrity") for segment in volume.segments):
+            size = (table[-1].start + table[-1].length) * mapper.SECTOR
+            copy = stack.enter_context(snapshot.create(size))
+            table = [_redirect(target, copy) for target in table]
+            disks = {segment.device: Reader(segment.disk.node) for segment in volume.segments}
+        made = {name: stack.enter_context(mappings.temporary(table, name)) for name in drivers}
         names = {driver: mapping.name for driver, mapping in made.items()}
         sides = [Reader(mapping.node) for mapping in made.values()]
         yield Crosscheck(volume, names, sides, copy, disks, tally)

@@ -37,7 +37,7 @@ class Lookahead(NamedTuple):
 
 
 def read(uses: Sequence[Use]) -> Lookahead | None:
-    """None if the module is not loaded, or is too old to look ahead."""
+    """None if the module is not loaded."""
     enabled = drivers.parameter("lookahead")
     found, missed = (drivers.parameter(f"lookahead_{name}") for name in ("found", "missed"))
     if not (enabled and found and missed):

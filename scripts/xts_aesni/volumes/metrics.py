@@ -11,6 +11,7 @@ from .. import output
 
 Sample = tuple[Mapping[str, object], object]  # labels and a value, which is None if unknown
 
+LOST = {"found": False, "lost": True}
 INFO_LABELS = ("format", "device", "cipher", "key_bits", "sector_size", "driver")
 
 
@@ -28,6 +29,7 @@ def lines(report: Mapping[str, Any]) -> Iterator[str]:
     default = [({"driver": name}, 1) for name in [report["new_volumes"]] if name]
 
     yield from _metric("loaded", "Whether the module is loaded.", one(report["loaded"]))
+    yield from _metric("module_outdated", "Whether a newer is installed.", one(report["outdated"]))
     yield from _metric("path_priority", "The priority of each path on this CPU.", paths)
     yield from _metric("new_volumes_info", "The driver that new volumes get.", default)
     yield from _metric("fallbacks_total", "Requests served in software.", one(report["fallbacks"]))
@@ -48,6 +50,11 @@ def lines(report: Mapping[str, Any]) -> Iterator[str]:
     )
     yield from _metric("volume_ours", "Whether a volume is on xts_aesni.", each("ours", eligible))
     yield from _metric("volume_suspended", "Whether it is suspended.", each("suspended", volumes))
+    yield from _metric(
+        "volume_header_lost",
+        "Whether its LUKS header is lost. If so, do not close it or reboot.",
+        [({"volume": v["name"]}, LOST.get(v["header"])) for v in volumes],
+    )
     yield from _metric("volume_info", "An open volume.", [(_labels(v), 1) for v in volumes])
 
 

@@ -11,58 +11,79 @@ can see.  One that started before is still in the kernel, or has finished, and w
 
 from __future__ import annotations
 
+import hashlib
 import shlex
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 
-from .. import signals, volumes
+from .. import output, signals, system
 from ..errors import Error, Exit
-from ..kernel import drivers, mapper, netlink, reader, waiting
+from ..kernel import drivers, mapper, module, netlink, reader, settings, waiting
 from ..kernel.crypt_table import Segment
-from ..luks.unlock import Unlocker
-from . import Volume, health, keys, probe
+from ..kernel.journal import MACHINE
+from . import Closed, Volume, health, probe
 
 FIRST_READ = 64 << 10
 
 
+def destination(wanted: str, dry_run: bool) -> str:
+    """The driver that "ours", "stock" or a name stands for.  Loads our module if that takes it."""
+    ours = wanted == "ours" or wanted.startswith(drivers.MODULE)
+    if ours and not drivers.MODULE_FOLDER.exists():
+        if where := module.blacklisted():
+            raise Error(f"{drivers.MODULE} is blacklisted by {where}: take that out first")
+        options = ["--dry-run"] if dry_run else []
+        if (result := system.run("modprobe", *options, drivers.MODULE, check=False)).returncode:
+            raise Error(
+                f"{drivers.MODULE} is not loaded, and does not load ({system.complaint(result)}): "
+                f"see `xts-aesni doctor`, or in a checkout run `sudo insmod {drivers.MODULE}.ko`"
+            )
+        if dry_run:  # only the module knows its best path
+            return drivers.MODULE if wanted == "ours" else wanted
+    if wanted in ("ours", "stock"):
+        return (drivers.ours() if ours else drivers.stock()).name
+    return drivers.named(wanted).name
+
+
 def move(
-    volume: Volume,
-    driver: str,
-    unlocker: Unlocker,
-    flags: Sequence[str] | None = None,
-    dry_run: bool = False,
+    volume: Volume, driver: str, flags: Sequence[str] | None = None, dry_run: bool = False
 ) -> None:
-    """With `flags`, change those too: see Volume.with_flags().  Raises nothing but Error."""
+    """With `flags`, change those too: see Volume.with_flags()."""
     table = volume.table if flags is None else volume.with_flags(flags)
-    with health.explaining(volume):
-        read_only = volume.read_only and _table_is_read_only(volume)
-        _require_no_foreign_table(volume)
-    with keys.available(volume, unlocker), drivers.exclusive():
+    toggled = {*volume.main.flags} ^ {*replace(volume, table=table).main.flags}
+    read_only = volume.read_only and _table_is_read_only(volume)
+    _require_no_waiting_table(volume)
+    health.prepare(volume)
+    if "same_cpu_crypt" in toggled and settings.confined(volume.block):
+        output.note(f"{volume.name}: with same_cpu_crypt, its workqueue has no cpumask or nice")
+    with drivers.exclusive(), ExitStack() as stack:
         if dry_run:
             netlink.update(driver)  # changes no priority, but needs what changing one does
             return
-        try:
-            _load(volume, table, driver, read_only)
-            health.require_left_alone(volume)
-            health.check(volume)
-            if _waiting_table(volume) != _outline(table):
-                raise Error("another program changed it meanwhile: run this again")
-            _swap(volume)
-        finally:
-            drop_leftover(volume)
+        workers = settings.Workers(volume.block)
+        stack.enter_context(MACHINE.finally_(settings.write, *settings.of_queue(volume.block)))
+        with signals.uninterrupted(), drivers.on_top(driver):
+            drivers.evict_instances()
+            # Last of all, as the load would replace another program's table.
+            volume.require_unchanged()
+            _require_no_waiting_table(volume)
+            stack.enter_context(MACHINE.finally_(drop, volume.name, _outline(table)))
+            mapper.load(volume.name, table, read_only)
+        workers.hand_over(toggled)
+        health.require_fit(volume)
+        if _waiting_table(volume.name) != _outline(table):
+            raise Error("another program changed it meanwhile: run this again")
+        _swap(volume)
+    volume.refresh()
     _exercise(volume)
 
 
-def drop_leftover(volume: Volume) -> None:
-    """Drop a table that this command, or a killed one, loaded and never made live."""
-    if _receipt(volume).exists():
-        with drivers.exclusive(), signals.uninterrupted():
-            if _waiting_table(volume) == _loaded_by_us(volume):
-                mapper.clear(volume.name)
-            _receipt(volume).unlink(missing_ok=True)
+def drop(name: str, outline: str) -> None:
+    """A table that never went live holds the key where `luksSuspend` does not wipe it."""
+    if _waiting_table(name) == outline:
+        mapper.clear(name)
 
 
 def _table_is_read_only(volume: Volume) -> bool:
@@ -75,18 +96,7 @@ def _table_is_read_only(volume: Volume) -> bool:
                 Exit.FINDING,
             )
         return not use.writable_table
-    raise health.Closed
-
-
-def _load(volume: Volume, table: Sequence[mapper.Target], driver: str, read_only: bool) -> None:
-    drop_leftover(volume)
-    with signals.uninterrupted(), drivers.on_top(driver):
-        drivers.evict_instances()
-        # Last of all, as the load would replace another program's table.
-        health.require_unchanged(volume)
-        _require_no_foreign_table(volume)
-        _receipt(volume).write_text(_outline(table))
-        mapper.load(volume.name, table, read_only)
+    raise Closed
 
 
 def _swap(volume: Volume) -> None:
@@ -99,15 +109,13 @@ def _swap(volume: Volume) -> None:
         # If another program suspended it first, the kernel has put our table back.  If the kernel
         # suspended it for us and then refused the table, it has dropped that, and not resumed.
         with signals.uninterrupted():
-            if not _waiting_table(volume) and volumes.read(volume.name) == replace(
-                volume, suspended=True
-            ):
+            suspended = replace(volume, suspended=True)
+            if not _waiting_table(volume.name) and volume.require_open() == suspended:
                 mapper.resume(volume.name)
-        health.require_unchanged(volume)
+        volume.require_unchanged()
         if time.monotonic() >= deadline:  # older kernels answer the signal with EINVAL
             raise waiting.Stalled from None
         raise
-    _receipt(volume).unlink()
 
 
 def _exercise(volume: Volume) -> None:
@@ -115,41 +123,27 @@ def _exercise(volume: Volume) -> None:
     start, size = volume.main.start * mapper.SECTOR, volume.main.length * mapper.SECTOR
     if not volume.main.option("integrity"):
         with suppress(Error, OSError):
-            reader.Reader(volume.node).read(start, min(size, FIRST_READ), health.QUICK_READ_SECONDS)
+            reader.Reader(volume.node).read(start, min(size, FIRST_READ), waiting.UNREMARKED)
 
 
-def _require_no_foreign_table(volume: Volume) -> None:
-    if _waiting_table(volume) not in ("", _loaded_by_us(volume)):
-        raise Error(
-            "another program has loaded a new table for it: let that finish, "
-            f"or drop the table with `sudo dmsetup clear {shlex.quote(volume.name)}`",
-            Exit.FINDING,
-        )
+def _require_no_waiting_table(volume: Volume) -> None:
+    with drivers.exclusive():  # so it is not that of another command of ours, alive or killed
+        if _waiting_table(volume.name):
+            raise Error(
+                "another program has loaded a new table for it: let that finish, "
+                f"or drop the table with `sudo dmsetup clear {shlex.quote(volume.name)}`",
+                Exit.FINDING,
+            )
 
 
-def _receipt(volume: Volume) -> Path:
-    """Holds the outline of the table that we load, until that is live or dropped."""
-    return drivers.STATE / f"table-{volume.block.name}"
-
-
-def _loaded_by_us(volume: Volume) -> str | None:
-    with suppress(FileNotFoundError):
-        return _receipt(volume).read_text() or None
-    return None
-
-
-def _waiting_table(volume: Volume) -> str:
-    device = mapper.query(volume.name, inactive=True)
-    return _outline(device.table if device else ())
+def _waiting_table(name: str) -> str | None:
+    device = mapper.query(name, inactive=True)
+    return _outline(device.table) if device and device.table else None
 
 
 def _outline(table: Sequence[mapper.Target]) -> str:
     """A table without its keys, which repr() leaves out, and whatever the order of its options."""
-    lines = []
-    for target in table:
-        if target.type == "crypt":
-            segment = Segment.parse(target)
-            lines.append(repr(replace(segment, options=tuple(sorted(segment.options)))))
-        else:
-            lines.append(repr(target))
-    return "\n".join(lines)
+    lines: list[object] = list(table)
+    for segment in (Segment.parse(target) for target in table if target.type == "crypt"):
+        lines.append(replace(segment, options=tuple(sorted(segment.options))))
+    return hashlib.sha256(repr(lines).encode()).hexdigest()

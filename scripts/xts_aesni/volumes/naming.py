@@ -6,14 +6,14 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from .. import volumes
+from .. import output, system, volumes
 from ..errors import Error
-from ..kernel import blocks, mapper
+from ..kernel import blocks, mapper, waiting
 from ..kernel.blocks import Block
+from ..luks import crypttab, unlock
 from . import Volume
 
 HELP = "a volume's name or device, a logical volume on it, or a mount point"
@@ -23,23 +23,29 @@ T = TypeVar("T")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """For a verb that works on several volumes, and unlocks them."""
     parser.add_argument("volumes", nargs="*", metavar="VOLUME", help=HELP)
     parser.add_argument("--all", action="store_true", help="every open AES-XTS volume")
+    waiting.add_option(parser)
+    output.add_json_option(parser)
+    unlock.add_options(parser)
 
 
 def chosen(args: argparse.Namespace) -> list[Volume]:
     if args.all == bool(args.volumes):
         raise Error("name some volumes or pass --all, but not both: see `xts-aesni status`")
-    return resolve(args.volumes) or [volume for volume in volumes.every() if volume.eligible]
+    system.require_root()
+    offer = unlock.offer(args)
+    return resolve(args.volumes, offer) or [v for v in volumes.every(offer) if v.eligible]
 
 
-def resolve(texts: Sequence[str]) -> list[Volume]:
+def resolve(texts: Sequence[str], offer: unlock.Offer | None = None) -> list[Volume]:
     """Each volume once.  Where one text stands for several, those without AES-XTS are left out."""
     found: list[Volume] = []
     if texts:
-        for group in select(texts, {volume.block: volume for volume in volumes.every()}):
+        for group in select(texts, {volume.block: volume for volume in volumes.every(offer)}):
             found += [volume for volume in group if volume.eligible] or group
-    return list(dict.fromkeys(found))
+    return list({volume.name: volume for volume in found}.values())
 
 
 def select(texts: Sequence[str], known: Mapping[Block, T]) -> Iterator[list[T]]:
@@ -77,13 +83,11 @@ def _spellings(text: str) -> Iterator[str]:
 
 def _devices(text: str) -> list[Block]:
     """For a device's path, UUID=... as in crypttab, or the file behind a loop device."""
-    if tag := re.fullmatch(r'((?:PART)?(?:UUID|LABEL))="?(.*?)"?', text):
-        text = f"/dev/disk/by-{tag[1].lower()}/{tag[2]}"
-    if not os.path.exists(text):
+    if not os.path.exists(device := crypttab.device(text)):
         return []
-    if stat.S_ISBLK((status := os.stat(text)).st_mode):
-        return [Block.numbered(status.st_rdev)]
-    path = os.path.realpath(text)
+    if device.is_block_device():
+        return [Block.numbered(device.stat().st_rdev)]
+    path = os.path.realpath(device)
     return [loop for loop in blocks.every("loop*") if loop.attribute("loop/backing_file") == path]
 
 

@@ -75,9 +75,9 @@ def survey(wanted: Sequence[Volume]) -> list[Use]:
     try:
         with kprobe.listening(*_definition()) as listener:
             found = []
-            for name in (volume.name for volume in wanted):
-                volume, samples = volumes.read(name), listener.samples()
-                if volume:
+            for volume in wanted:
+                is_open, samples = volume.refresh(), listener.samples()
+                if is_open:
                     found.append(interpret(volume, samples))
             return found
     except PermissionError:

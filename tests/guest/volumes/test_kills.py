@@ -4,7 +4,7 @@
 import itertools
 import os
 import signal
-from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +12,7 @@ from support.command import exit_code
 from support.guest import devices, priorities, wait_until
 from support.lab import Disk, die, fill, is_suspending, read, spawn, state, stock, users
 from xts_aesni import volumes
-from xts_aesni.kernel import drivers, mapper, netlink
+from xts_aesni.kernel import journal, kprobe, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
 
 
@@ -35,6 +35,15 @@ def after_step(number, action):
     wrap(netlink, "update", lambda _, priority=None: priority is not None)
 
 
+def unguarded():
+    """As when a whole control group is killed."""
+    journal._guard = lambda: None
+
+
+def cleared_up():
+    return not any(path.read_text() for path in journal.STATE.glob("*lock"))
+
+
 def blind():
     """Spares the kprobe, which changes nothing in a volume and is most of the cost."""
     probe.survey = lambda wanted: [probe.Use(volume, why_unknown="-") for volume in wanted]
@@ -43,44 +52,53 @@ def blind():
 def test_sigkill_after_every_step_of_a_switch(lab, command):
     lab.luks("data", flags="--allow-discards")
     data, volume, before = fill("data"), volumes.read("data"), priorities()
-    left_raised = left_waiting = False
+    rotational = Path("/sys/block", volume.block.name, "queue/rotational")
+    rotational.write_text(owners := "1" if rotational.read_text() == "0\n" else "0")
+    seen = set()
+
+    def look_and_die():
+        Path("left").write_text(f"{priorities() != before} {state('data')} {len(mapper.names())}")
+        die()
 
     for step in itertools.count(1):
-        pid = spawn("switch data --to stock -d key", lambda n=step: (blind(), after_step(n, die)))
-        if (code := exit_code(pid)) != -signal.SIGKILL:
-            break
+        prepare = lambda n=step: (blind(), after_step(n, look_and_die))  # noqa: E731
+        assert exit_code(spawn("switch data --to stock -d key", prepare)) == -signal.SIGKILL
+        seen |= {*Path("left").read_text().split()}
         assert volumes.read("data") == volume  # so not suspended
         assert read("data") == data
-        left_raised |= priorities() != before
-        left_waiting |= bool(mapper.query("data", inactive=True).table)
-        # No temporary mapping keeps the key.
-        wait_until(lambda: [n for n in mapper.names() if volumes.read(n)] == ["data"])
-        # Start each run from the same state, so that no step is passed over.
-        drivers.restore_after_kill()
-        assert priorities() == before
-        mapper.clear("data")
-        for name in set(mapper.names()) - {"data"}:
-            with suppress(OSError):  # the kernel was quicker
-                mapper.remove_when_closed(name)
+        wait_until(lambda: cleared_up() and mapper.names() == ["data"])
+        assert (priorities(), state("data")) == (before, "L--w")
+        assert rotational.read_text().strip() == owners
+        if not users():
+            break
 
-    assert code == 3 and step > 10
-    assert left_raised and left_waiting
+    assert step > 10 and {"True", "LI-w", "2"} <= seen
     assert (read("data"), users()) == (data, 0)
 
 
-def test_the_next_command_clears_up_after_a_kill(lab, command):
+# tier: test 6.1
+def test_a_killed_command_leaves_no_table_priority_or_kprobe(lab):
+    def die_listening():
+        kprobe.Listener.samples = lambda _: die()
+
     lab.plain("data")
     before = priorities()
-    assert exit_code(spawn("verify data", lambda: after_step(2, die))) == -signal.SIGKILL
     assert exit_code(spawn("switch data --to stock", lambda: after_step(2, die))) == -signal.SIGKILL
-    assert priorities() != before and mapper.query("data", inactive=True).table
-    assert len(mapper.names()) == 2
+    assert exit_code(spawn("status", die_listening)) == -signal.SIGKILL
+    wait_until(cleared_up)
+    assert (priorities(), state("data")) == (before, "L--w")
+    assert "xts_aesni" not in Path("/sys/kernel/tracing/kprobe_events").read_text()
 
-    result = command("switch data")
-    assert result.code == 0 and "restored the priority" in result.err
-    assert priorities() == before and not mapper.query("data", inactive=True).table
-    assert command("verify data").code == 0
-    wait_until(lambda: mapper.names() == ["data"])
+
+def test_if_the_guard_is_killed_too_the_next_command_clears_up(lab, command):
+    lab.plain("data")
+    before, prepare = priorities(), lambda: (unguarded(), after_step(2, die))
+    assert exit_code(spawn("switch data --to stock", prepare)) == -signal.SIGKILL
+    assert priorities() != before and state("data") == "LI-w"
+
+    result = command("status")
+    assert result.code == 0 and "was killed" in result.err
+    assert (priorities(), state("data")) == (before, "L--w")
 
 
 def test_sigterm_leaves_no_table_waiting(lab):
@@ -102,7 +120,8 @@ def test_a_signal_while_the_kernel_is_suspending_the_volume(lab, number, code):
     wait_until(lambda: is_suspending(pid))
     os.kill(pid, number)
     assert exit_code(pid) == code
-    assert state("data") in ("L--w", "LI-w" if number == signal.SIGKILL else "")
+    wait_until(cleared_up)
+    assert state("data") == "L--w"
     assert (read("data"), users()) == (data, 1)
 
 

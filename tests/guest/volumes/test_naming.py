@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Volumes by the names that their owner knows, many at once, and on LVM."""
 
-import argparse
 import os
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from support.lab import FLAGS, KEY, digest, done, fill, ours, read, state, stock
 from xts_aesni import volumes
 from xts_aesni.errors import Error
 from xts_aesni.kernel import mapper
-from xts_aesni.luks import unlock
 from xts_aesni.volumes import move, naming
 
 LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list_from_udev=0}'"
@@ -125,10 +123,8 @@ def test_verify_all_carries_on_past_a_volume_that_it_cannot_check(lab, command):
 
 def test_flags_change_with_the_driver_and_the_rest_stays(lab):
     lab.plain("data", options="3 allow_discards sector_size:4096 iv_large_sectors")
-    data, parser = fill("data", 1 << 16), argparse.ArgumentParser()
-    unlock.add_options(parser)
-    unlocker = unlock.Unlocker(parser.parse_args([]))
-    move.move(volumes.read("data"), stock(), unlocker, ["no_write_workqueue", "same_cpu_crypt"])
+    data = fill("data", 1 << 16)
+    move.move(volumes.read("data"), stock(), ["no_write_workqueue", "same_cpu_crypt"])
     expected = "4 same_cpu_crypt no_write_workqueue sector_size:4096 iv_large_sectors\n"
     assert table("data").endswith(expected)
     assert (read("data", 1 << 16), users()) == (data, 0)

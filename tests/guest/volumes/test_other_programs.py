@@ -9,8 +9,8 @@ import pytest
 from support.command import Child
 from support.guest import sh, wait_until
 from support.lab import Disk, done, fill, is_suspending, read, state, stock, table, users
-from xts_aesni.kernel import mapper, suspending
-from xts_aesni.volumes import crosscheck, health, move
+from xts_aesni.kernel import mapper, settings, suspending
+from xts_aesni.volumes import crosscheck, health
 
 
 @pytest.fixture
@@ -116,14 +116,8 @@ def test_a_suspension_that_starts_after_our_last_look_stays(lab, disk, command, 
 
 @pytest.mark.parametrize("ours_first", [False, True])
 def test_a_table_loaded_before_or_after_ours_stays(disk, command, monkeypatch, ours_first):
-    real = move._load
-
-    def load(*args):
-        steps = [grow, lambda: real(*args)]
-        for step in reversed(steps) if ours_first else steps:
-            step()
-
-    monkeypatch.setattr(move, "_load", load)
+    late = (settings.Workers, "hand_over") if ours_first else (settings, "of_queue")
+    before(monkeypatch, *late, grow)
     result = command("switch data --to stock")
     assert result.code in (1, 2) and "another program" in result.err
     sh("dmsetup resume data")
@@ -154,10 +148,10 @@ def test_setro_stays_and_can_still_be_undone(disk, command):
 @pytest.mark.parametrize(
     ("verb", "step"),
     [
-        ("switch", (health, "check")),
+        ("switch", (health, "require_fit")),
         ("switch", (mapper, "load")),
         ("switch", (mapper, "resume")),
-        ("verify", (health, "check")),
+        ("verify", (health, "require_fit")),
         ("verify", (crosscheck.Crosscheck, "check")),
     ],
     ids=lambda value: value if isinstance(value, str) else value[1],

@@ -10,8 +10,8 @@ import pytest
 from support.command import Child, forked
 from support.guest import sh, wait_until
 from support.lab import QUICK, SMALL, Disk, in_flight, read, state, stock, users
-from xts_aesni.kernel import drivers
-from xts_aesni.volumes import crosscheck, keys
+from xts_aesni.kernel import journal
+from xts_aesni.volumes import crosscheck, proof
 
 VERBS = ("switch", "verify")
 
@@ -41,7 +41,7 @@ def test_a_stalled_disk_goes_last_and_the_command_ends(lab, disk):
     result = switch.finish()
     assert (result.code, result.volume("sick")["result"]) == (2, "failed")
     assert "stalled" in result.err and state("sick") == "L--w"
-    with (drivers.STATE / "lock").open() as lock:
+    with (journal.STATE / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
@@ -82,7 +82,7 @@ def test_a_disk_that_stalls_under_our_own_mapping(luks_disk, command, monkeypatc
         luks_disk.stall(reads=True)
         copy.read(0, 4096)
 
-    monkeypatch.setattr(keys, "_compare", compare)
+    monkeypatch.setattr(proof, "_compare", compare)
     result = command("switch sick -d key --timeout 2")
     assert result.code == 2 and "stalled" in result.err
 

@@ -94,7 +94,7 @@ def test_without_type_information_the_driver_is_unknown(lab, command):
     lab.callback(sh, "modprobe xts_aesni")
     result = command("status --json")
     assert (result.code, result.json["loaded"], result.json["new_volumes"]) == (1, False, stock())
-    assert "modprobe xts_aesni" in result.err
+    assert "switch --all" in result.err
 
 
 def test_other_peoples_probes_survive_and_ours_does_not(lab, command):

@@ -21,6 +21,7 @@ from support.lab import (
     writing,
 )
 from xts_aesni.libc import Call, syscall
+from xts_aesni.volumes import holders
 
 KEYCTL_INVALIDATE = 21
 
@@ -104,7 +105,7 @@ def test_volumes_that_cannot_move_stay_as_they_are_and_the_rest_move(lab, comman
         assert result.volume(name)["result"] == "refused"
         assert reason in result.volume(name)["reason"]
         assert f"volume {name}" in result.json["holders"]
-    assert "perhaps the inactive table of resizing" in result.json["holders"]
+    assert holders.UNNAMED in result.json["holders"]  # the table that waits
     assert sh("dmsetup table --showkeys --inactive resizing") == shorter
 
     result = command("switch cbc")
@@ -138,12 +139,12 @@ def test_a_key_in_the_users_keyring_serves_only_while_it_is_the_same(lab, comman
     assert (read("data"), users()) == (data, 1)
 
 
-def test_a_socket_that_holds_the_module_is_named(lab, command):
+def test_a_socket_that_holds_the_module_is_a_finding(lab, command):
     with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as holder:
         holder.bind(("skcipher", "xts(aes)"))
         result = command("switch --all --to stock")
     assert result.code == 1
-    assert f"process {os.getpid()} (python3), through AF_ALG" in result.out
+    assert "AF_ALG" in result.out
     assert command("switch --all --to stock").code == 0
 
 

@@ -15,7 +15,7 @@ from support.guest import sh, wait_until
 from support.lab import PASSPHRASE, QUICK, SMALL, add_key, fill, read, stock, users
 from xts_aesni import memory
 from xts_aesni.luks import header
-from xts_aesni.luks.unlock import Unlocker
+from xts_aesni.luks.container import Container
 
 KEYS = Path("/etc/cryptsetup-keys.d")
 # Linux 5.10 runs with cryptsetup 2.3.
@@ -161,7 +161,7 @@ def test_key_export_holds_its_key_in_locked_memory(lab, command, monkeypatch):
         return real(*args)
 
     lab.format("data", f"{SMALL} --sector-size 512")
-    locked, real = [], Unlocker.volume_key
-    monkeypatch.setattr(Unlocker, "volume_key", look)
+    locked, real = [], Container.key
+    monkeypatch.setattr(Container, "key", look)
     assert command("key export data.img -o backup --plain -d key").code == 0
     assert locked[0] > 0

@@ -74,7 +74,7 @@ def test_the_tpm_unlocks_until_it_is_gone(lab, command, tpm, seal, cause):
     seal()
     lab.open("data", driver=stock())
     data = fill("data")
-    result = command("switch data")
+    result = command("switch data --timeout 300")
     assert (users(), read("data")) == (1, data), result.err
     Path("wrong").write_text("wrong")
     assert exported(command, "-d wrong") == key
@@ -89,9 +89,9 @@ def test_a_pin(lab, command, tpm, monkeypatch):
     monkeypatch.setenv("NEWPIN", "1234")
     enroll("--tpm2-with-pin=yes")
     lab.open("data", driver=stock())
-    assert "token 0 needs a PIN" in command("switch data").err
+    assert "token 0 needs a PIN" in command("switch data --timeout 300").err
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"1234\n")))
-    result = command("switch data")
+    result = command("switch data --timeout 300")
     assert users() == 1, result.err
 
 

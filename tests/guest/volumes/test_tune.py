@@ -28,10 +28,10 @@ from support.lab import (
     writing,
 )
 from xts_aesni.errors import Error, Unavailable
-from xts_aesni.kernel import mapper
+from xts_aesni.kernel import journal, mapper
 from xts_aesni.luks import crypttab, header
 from xts_aesni.measure import bench, fio, machine
-from xts_aesni.tune import change, trial
+from xts_aesni.tune import change, note, trial
 from xts_aesni.volumes import move
 
 READ, WRITE = "no_read_workqueue", "no_write_workqueue"
@@ -42,7 +42,7 @@ LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list
 
 @pytest.fixture(autouse=True)
 def own_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(change, "NOTES", tmp_path / "notes")
+    monkeypatch.setattr(note, "NOTES", tmp_path / "notes")
     monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
 
 
@@ -95,7 +95,7 @@ def test_measuring_an_open_volume_writes_nothing_and_changes_nothing(lab, comman
     assert (table("v"), digest("disk.img")) == before[:2]
     assert (after[4], after[11]) == (before[2][4], before[2][11])  # writes and discards
     assert int(after[0]) > int(before[2][0]) + 50
-    assert not change.NOTES.exists()
+    assert not note.NOTES.exists()
 
     volume = result.volume("v")
     assert result.code == {"change": 1, "nothing_helps": 0, "could_not_tell": 3}[volume["verdict"]]
@@ -123,12 +123,12 @@ def test_apply_keeps_the_rest_and_lasts_and_undo_is_exact(lab, command, gains):
     assert result.code == 1 and f"Recommended: move to {ours()}, set {READ}" in result.out
     result = command("tune v -d key --disk flash --apply --dry-run")
     assert "Would apply" in result.out
-    assert (table("v"), digest("v.img"), change.NOTES.exists()) == (before[0], image, False)
+    assert (table("v"), digest("v.img"), note.NOTES.exists()) == (before[0], image, False)
 
     result = command("tune v -d key --disk flash --apply --json")
     assert (result.code, result.volume("v")["result"], users()) == (0, "applied", 1)
     assert "gain" in {effect["finding"] for effect in result.volume("v")["measured_again"]}
-    assert {READ, WRITE, "allow_discards", "submit_from_crypt_cpus"} <= flags("v")
+    assert {READ, WRITE, "allow_discards"} <= flags("v")
     now = metadata("v")
     assert now["config"]["flags"] == ["allow-discards", "no-read-workqueue", "no-write-workqueue"]
     now["config"]["flags"] = ["allow-discards"]
@@ -248,7 +248,7 @@ def test_a_kill_at_any_step_can_be_undone(lab, command, gains, monkeypatch, acti
     lab.luks("v", flags="--allow-discards --persistent", driver=stock())
     data, before = fill("v"), (table("v"), metadata("v"))
     steps = [(mapper, "load"), (mapper, "resume"), (os, "waitpid"), (os, "fsync"), (Path, "unlink")]
-    steps += [(change, "_store"), (change, "_write_note")]
+    steps += [(change, "_store"), (note, "write")]
 
     def die_at(count):
         def counting(real):
@@ -271,6 +271,7 @@ def test_a_kill_at_any_step_can_be_undone(lab, command, gains, monkeypatch, acti
             pass  # whoever was writing it has finished
         assert_both_copies_are_whole("v")
         assert (state("v")[2], read("v")) == ("-", data)
+        wait_until(lambda: not (journal.STATE / "lock").read_text())
         wait_until(lambda: users() <= 1 and " crypt " not in sh("dmsetup table | grep -v ^v: || :"))
         assert command("tune v -d key --undo").code == 0
         assert (table("v"), metadata("v"), users(), state("v")) == (*before, 0, "L--w")
@@ -299,7 +300,7 @@ def test_high_priority_is_set_only_if_cryptsetup_can_still_close_the_volume(lab,
 
 
 def test_a_change_that_fails_leaves_the_header_as_it_was(lab, command, gains, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise Error("planted")
 
     lab.luks("v")
@@ -307,19 +308,24 @@ def test_a_change_that_fails_leaves_the_header_as_it_was(lab, command, gains, mo
     monkeypatch.setattr(move, "move", refuse)
     result = command(f"tune v -d key --apply {BOTH}")
     assert result.code == 2 and "planted" in result.err
-    assert (table("v"), metadata("v"), [*change.NOTES.iterdir()]) == (*before, [])
+    assert (table("v"), metadata("v"), [*note.NOTES.iterdir()]) == (*before, [])
 
 
-def test_a_change_that_then_measures_worse_is_a_finding(lab, command, gains, monkeypatch):
+def test_a_change_that_then_measures_worse_is_taken_back(lab, command, gains, monkeypatch):
     def apply(*args, real=change.apply, **more):
         gains[READ] = 0.5
         return real(*args, **more)
 
     lab.luks("v")
-    gains[READ] = 2
+    gains[READ], before = 2, (table("v"), metadata("v"))
     monkeypatch.setattr(change, "apply", apply)
     result = command("tune v -d key --apply")
     assert result.code == 1 and re.search("Measured again.*\n  loses", result.out)
+    assert "Taken back" in result.out
+    assert (table("v"), metadata("v"), [*note.NOTES.iterdir()]) == (*before, [])
+
+    # The owner's own choice may be meant to cost something.
+    assert (command(f"tune v -d key --apply --flags {READ}").code, flags("v")) == (0, {READ})
 
 
 def test_without_the_benchmark_module_it_measures_reads(lab, command, monkeypatch):

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from support.lab import BLOCK, KEY, digest, fill, ours, read, stock, table, users
-from xts_aesni import output, volumes
+from xts_aesni import output
 from xts_aesni.kernel import mappings
+from xts_aesni.kernel.crypt_table import Segment
 from xts_aesni.volumes import crosscheck
 
 INTEGRITY = "2 integrity:32:aead sector_size:4096"
@@ -31,7 +32,7 @@ def spoil_our_table(monkeypatch, index):
     def load_on(driver, name, table, read_only):
         table = list(table)
         if driver == ours():
-            table[index] = replace(volumes.Segment.parse(table[index]), iv_offset=8).target()
+            table[index] = replace(Segment.parse(table[index]), iv_offset=8).target()
         real(driver, name, table, read_only)
 
     monkeypatch.setattr(mappings, "load_on", load_on)

@@ -30,7 +30,7 @@ from support.samples import (
     xts_units,
 )
 from xts_aesni.keybackup import plain_volume, source
-from xts_aesni.luks import unlock
+from xts_aesni.luks.container import Container
 
 
 @pytest.fixture(autouse=True)
@@ -208,7 +208,7 @@ def test_a_file_is_never_replaced(here, monkeypatch):
         write(Path("b.xml"), "made meanwhile")
         return KEY
 
-    monkeypatch.setattr(unlock.Unlocker, "volume_key", unlock_slowly)
+    monkeypatch.setattr(Container, "key", unlock_slowly)
     export(image).refused("b.xml", "exists")
     assert Path("b.xml").read_text() == "made meanwhile"
 

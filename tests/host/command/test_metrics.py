@@ -21,12 +21,13 @@ def report():
     ]
     return {
         "loaded": True,
+        "outdated": True,
         "paths": [{"driver": "xts_aesni_avx", "priority": 1000}],
         "new_volumes": "xts_aesni_avx",
         "fallbacks": 0,
         "lookahead": {"state": "finding", "found": 2**63, "missed": 0},
         "complete": True,
-        "volumes": list(map(status.describe, uses)),
+        "volumes": [{**status.describe(use, False), "header": "lost"} for use in uses],
     }
 
 
@@ -41,6 +42,8 @@ def test_any_name_makes_valid_metrics():
     lines = list(metrics.lines(report()))
     assert complaints(lines) == (0, b"")
     assert complaints([*lines, 'xts_aesni_volume_ours{volume="a"b"} 1'])[0] != 0
+    assert "xts_aesni_module_outdated 1" in lines
+    assert 'xts_aesni_volume_header_lost{volume="home"} 1' in lines
     assert 'xts_aesni_volumes{on="other"} 2' in lines
     assert r'xts_aesni_volume_ours{volume="quote\" back\\slash"} 0' in lines
     assert f"xts_aesni_lookahead_found_total {2**63}" in lines

@@ -10,7 +10,7 @@ import pytest
 
 from xts_aesni import system
 from xts_aesni.errors import Error
-from xts_aesni.kernel import drivers, netlink
+from xts_aesni.kernel import drivers, journal, netlink
 
 ENTRY = """name         : xts(aes)
 driver       : {}
@@ -40,8 +40,8 @@ def ranks(tmp_path, monkeypatch):
         drivers.PROC_CRYPTO.write_text("".join(ENTRY.format(*row) for row in UNUSABLE + rows))
 
     monkeypatch.setattr(drivers, "PROC_CRYPTO", tmp_path / "crypto")
-    monkeypatch.setattr(drivers, "STATE", tmp_path / "state")
-    monkeypatch.setattr(drivers, "JOURNAL", tmp_path / "state/priority.json")
+    monkeypatch.setattr(journal, "STATE", tmp_path / "state")
+    monkeypatch.setattr(journal, "_guard", lambda: None)
     monkeypatch.setattr(netlink, "update", update)
     monkeypatch.setattr(netlink, "instantiate", lambda name: None)
     monkeypatch.setattr(system, "run", lambda *_, check: None)
@@ -50,12 +50,16 @@ def ranks(tmp_path, monkeypatch):
     return ranks
 
 
+def pending():
+    return (journal.STATE / "lock").read_text()
+
+
 @pytest.fixture
 def killed(ranks):
     """What SIGKILL leaves."""
     with drivers.on_top("xts-aes-aesni"):
-        journal = drivers.JOURNAL.read_text()
-    drivers.JOURNAL.write_text(journal)
+        text = pending()
+    (journal.STATE / "lock").write_text(f"{text}, the end of a longer list]")
     netlink.update("xts-aes-aesni", 4002)
 
 
@@ -86,7 +90,7 @@ def test_on_top_and_back_after_an_exception(ranks, name):
     with pytest.raises(ZeroDivisionError), drivers.on_top(name):
         assert max(ranks, key=ranks.get) == name
         raise ZeroDivisionError
-    assert ranks == before and not drivers.JOURNAL.exists()
+    assert ranks == before and not pending()
 
 
 def test_losing_anyway_is_an_error(ranks, monkeypatch):
@@ -96,22 +100,22 @@ def test_losing_anyway_is_an_error(ranks, monkeypatch):
 
 
 def test_the_next_command_restores_it_after_a_kill(ranks, killed, capsys):
-    drivers.restore_after_kill()
-    assert ranks["xts-aes-aesni"] == 401 and not drivers.JOURNAL.exists()
-    assert "restored the priority of xts-aes-aesni" in capsys.readouterr().err
+    journal.recover()
+    assert ranks["xts-aes-aesni"] == 401 and not pending()
+    assert "a command that was killed" in capsys.readouterr().err
 
 
 def test_priority_set_since_the_kill_stays(ranks, killed):
     netlink.update("xts-aes-aesni", 77)
-    drivers.restore_after_kill()
-    assert ranks["xts-aes-aesni"] == 77 and not drivers.JOURNAL.exists()
+    journal.recover()
+    assert ranks["xts-aes-aesni"] == 77 and not pending()
 
 
 def test_a_living_command_is_left_alone(ranks, killed):
-    with (drivers.STATE / "lock").open() as lock:
+    with (journal.STATE / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        drivers.restore_after_kill()
-    assert ranks["xts-aes-aesni"] == 4002 and drivers.JOURNAL.exists()
+        journal.recover()
+    assert ranks["xts-aes-aesni"] == 4002 and pending()
 
 
 @pytest.mark.parametrize(
@@ -143,8 +147,8 @@ def test_the_highest_priority_can_be_beaten_and_comes_back(ranks, name, highest)
 
 
 def test_the_best_driver_is_chosen_after_another_command_has_finished(ranks):
-    drivers.STATE.mkdir()
-    lock = (drivers.STATE / "lock").open("w")
+    journal.STATE.mkdir()
+    lock = (journal.STATE / "lock").open("w")
     fcntl.flock(lock, fcntl.LOCK_EX)
     netlink.update("xts-aes-lib", 5000)
 

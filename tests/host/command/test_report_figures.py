@@ -16,7 +16,7 @@ import pytest
 import xts_aesni.report
 from xts_aesni import cli, signals
 from xts_aesni.errors import Error
-from xts_aesni.kernel import blocks, drivers, storage
+from xts_aesni.kernel import blocks, journal, storage
 from xts_aesni.measure import bench, fio, machine
 from xts_aesni.report import advice, ciphers, disks, model, saved, summary
 
@@ -78,7 +78,7 @@ def report():
 def show(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signals, "install", lambda: None)
-    monkeypatch.setattr(drivers, "restore_after_kill", lambda: None)
+    monkeypatch.setattr(journal, "recover", lambda: None)
 
     def run(saved, *options):
         data = saved if isinstance(saved, bytes) else json.dumps(saved).encode()

@@ -15,7 +15,7 @@ import pytest
 from support.samples import backup
 from xts_aesni import cli, output, signals, system, version
 from xts_aesni.errors import Error, Exit
-from xts_aesni.kernel import drivers
+from xts_aesni.kernel import journal
 from xts_aesni.verbs import compare
 
 SCRIPTS = Path(__file__).resolve().parents[3] / "scripts"
@@ -25,7 +25,7 @@ VERBS = sorted(path.stem for path in (SCRIPTS / "xts_aesni/verbs").glob("[a-z]*.
 
 @pytest.fixture(autouse=True)
 def own_signals(monkeypatch):
-    monkeypatch.setattr(drivers, "restore_after_kill", lambda: None)
+    monkeypatch.setattr(journal, "recover", lambda: None)
     before = {number: signal.getsignal(number) for number in signals.STOPS}
     for number in before:
         signal.signal(number, signal.SIG_DFL)

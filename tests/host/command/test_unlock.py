@@ -32,6 +32,7 @@ def formatted(tmp_path_factory):
 def here(formatted, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
+    monkeypatch.setattr(crypttab, "CMDLINE", tmp_path / "cmdline")
     monkeypatch.setattr(crypttab, "DISKS", tmp_path / "disk")
     monkeypatch.setattr(attempt, "KEY_FOLDERS", [tmp_path / "keys.d"])
     monkeypatch.setattr(os, "isatty", lambda _: False)
@@ -106,6 +107,33 @@ def test_why_crypttab_did_not_help(text, cause):
     table(text)
     export().refused(cause)
     assert opens("-d", "secret")
+
+
+OTHER = UUID.replace("0", "9")
+
+
+@pytest.mark.parametrize(
+    ("words", "known"),
+    [
+        (f"quiet rd.luks.name={UUID}=root rd.luks.key={UUID}=secret", True),
+        (f'luks.uuid=luks-{UUID.upper()} "luks.key=secret"', True),
+        (f"rd.luks.key=wrong rd.luks.key={UUID}=padded rd.luks.options=keyfile-offset=3", True),
+        ("rd.luks.key=secret", True),
+        (f"cryptdevice=UUID={UUID}:root:allow-discards cryptkey=rootfs:secret", True),
+        (f"rd.luks.uuid={OTHER} rd.luks.key=secret", False),
+        (f"rd.luks.key={OTHER}=secret", False),
+        ("cryptdevice=img:root cryptkey=/dev/sdb:0:512 rd.luks= rd.luks.key cryptdevice", False),
+    ],
+)
+def test_the_kernels_command_line(words, known):
+    write(Path("padded"), f"pad{SECRET}")
+    write(crypttab.CMDLINE, f"{words}\n")
+    assert opens() if known else "needs a passphrase" in export().err
+
+
+def test_the_initramfs_own_crypttab():
+    write(Path("crypttab.initramfs"), f"root UUID={UUID} secret")
+    assert opens()
 
 
 def test_both_ways_to_write_a_comma():

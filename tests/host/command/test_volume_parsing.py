@@ -6,8 +6,9 @@ import struct
 import pytest
 
 from xts_aesni.kernel import btf, kprobe, mapper
+from xts_aesni.kernel.crypt_table import Segment
 from xts_aesni.verbs import status
-from xts_aesni.volumes import Segment, Volume, crosscheck, probe
+from xts_aesni.volumes import Volume, crosscheck, probe
 
 KEY = "5a" * 64
 AEAD = "capi:authenc(hmac(sha256),xts(aes))-random"
@@ -180,11 +181,11 @@ def test_dm_inlinecrypt_is_listed_but_not_ours_to_move(key_type):
     text = f"aes-xts-plain64 {KEY} {key_type}0 8:3 64 2 sector_size:4096 iv_large_sectors"
     inline = volume(mapper.Target(0, 2048, "inlinecrypt", text))
     (use,) = probe.survey([inline])
-    described = status.describe(use)
+    described = status.describe(use, True)
     assert (described["target"], described["sector_size"]) == ("inlinecrypt", 4096)
     assert (inline.main.device, inline.main.offset, inline.main.key_bits) == ("8:3", 64, 512)
     assert not inline.eligible and "dm-inlinecrypt" in inline.obstacle
-    assert status.judge([use], loaded=True, named=False) == 0
+    assert status.judge([use], named=False) == 0
 
 
 @pytest.mark.parametrize("sectors", [1, 128, 129, 1000, 1 << 35])

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Changes to the kernel that must not outlast the command, even if that is killed.
+
+A change is made under a lock, and the call that undoes it is first written into the lock's own
+file.  Whoever takes the lock next makes any calls that are still there.  So that somebody does, a
+guard waits outside the command for it to end.  A reboot clears both the files and the changes.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import functools
+import importlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .. import output, signals, system
+from . import waiting
+
+STATE = Path("/run/xts-aesni")
+
+# A shell, as a fork would hold our keys.  Its input ends when we do.
+GUARD = """
+trap '' HUP INT TERM
+read -r _
+for journal in "$0"/*lock; do [ -s "$journal" ] && exec "$1" -B -c "$2"; done
+"""
+
+
+class Journal:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._file: BinaryIO | None = None
+        self._calls: list[list[Any]] = []
+
+    @contextmanager
+    def locked(self, wait: bool = True) -> Iterator[None]:
+        """May be nested.  Without `wait`, raises BlockingIOError if another command has it."""
+        if self._file:
+            yield
+            return
+        system.require_root()
+        STATE.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(STATE / self.name, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as file:
+            if wait:
+                waiting.lock(file, "another xts-aesni command to finish")
+            else:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _replay(file)
+            try:
+                self._file = file
+                yield
+            finally:
+                self._file = None
+
+    @contextmanager
+    def finally_(self, function: Callable[..., None], *args: Any) -> Iterator[None]:
+        """Call a module's function after the block, however that ends.  No key may be in `args`."""
+        call = [function.__module__, function.__name__, args]
+        with self.locked():
+            _guard()
+            self._calls.append(call)
+            try:
+                self._save()
+                yield
+            finally:
+                with signals.uninterrupted():
+                    self._calls.remove(call)
+                    try:
+                        function(*args)
+                    finally:
+                        self._save()
+
+    def _save(self) -> None:
+        assert self._file
+        text = json.dumps(self._calls).encode() if self._calls else b""
+        os.pwrite(self._file.fileno(), text, 0)
+        self._file.truncate(len(text))
+
+
+MACHINE = Journal("lock")  # for priorities, tables and measuring
+PROBE = Journal("probe.lock")  # apart, so that `status` need not wait for those
+
+
+def recover(wait: bool = False) -> None:
+    """Clear up after any command that was killed."""
+    for journal in (MACHINE, PROBE):
+        with suppress(OSError):  # there is none, we are not root, or its writer is alive
+            if (STATE / journal.name).stat().st_size:
+                with journal.locked(wait):
+                    pass
+
+
+def _replay(file: BinaryIO) -> None:
+    if text := file.read().decode():
+        with signals.uninterrupted():
+            try:
+                # A kill in _save() can leave the end of a longer list behind.
+                for module, function, args in reversed(json.JSONDecoder().raw_decode(text)[0]):
+                    getattr(importlib.import_module(module), function)(*args)
+            finally:
+                file.truncate(0)  # or a call that fails would stop every later command
+        output.note("cleared up after a command that was killed")
+
+
+@functools.cache
+def _guard() -> subprocess.Popen[bytes]:
+    program = f"from {__name__} import recover; recover(wait=True)"
+    return subprocess.Popen(
+        ["/bin/sh", "-c", GUARD, STATE, sys.executable, program],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=Path(__file__).parents[2],
+        start_new_session=True,
+    )
+
+
+os.register_at_fork(after_in_child=_guard.cache_clear)
