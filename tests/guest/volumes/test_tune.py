@@ -12,6 +12,7 @@ from support.command import exit_code
 from support.guest import sh, wait_until
 from support.lab import (
     HEADER,
+    KEY,
     QUICK,
     SMALL,
     Disk,
@@ -35,6 +36,7 @@ from xts_aesni.tune import change, note, trial
 from xts_aesni.volumes import move
 
 READ, WRITE = "no_read_workqueue", "no_write_workqueue"
+SUBMIT = "submit_from_crypt_cpus"
 BOTH = f"--flags {READ},{WRITE}"
 BRIEF = "-d key --rounds 2 --runtime 10"
 LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list_from_udev=0}'"
@@ -349,6 +351,108 @@ def test_a_disk_that_stalls_midway_is_named(lab, command, monkeypatch):
     monkeypatch.setattr(fio, "run", run)
     result = command(f"tune v {BRIEF} --flags {READ} --timeout 2")
     assert result.code == 2 and "stalled" in result.err
+
+
+def test_a_choice_that_is_in_place_takes_no_key_measuring_or_note(lab, command, monkeypatch):
+    lab.luks("v", flags="--perf-no_read_workqueue --persistent")
+    monkeypatch.setattr(trial, "run", None)
+    before = digest("v.img")
+    for action in ("--apply", "--apply --dry-run", ""):
+        result = command(f"tune v {action} --driver ours --flags {READ} --json")
+        assert (result.code, result.err, result.volume("v")["result"]) == (0, "", "unchanged")
+    assert (digest("v.img"), note.NOTES.exists()) == (before, False)
+
+    # Nor does one that only the header lacks.
+    sh("cryptsetup refresh -d key --perf-no_read_workqueue --perf-no_write_workqueue v")
+    assert command(f"tune v --apply {BOTH} --json").volume("v")["result"] == "applied"
+    reopen("v")
+    assert flags("v") == {READ, WRITE}
+
+
+def test_it_says_where_a_flag_that_it_cleared_will_come_back_from(lab, command, gains, monkeypatch):
+    def clear():
+        sh("cryptsetup refresh -d key --perf-no_read_workqueue v")
+        result = command("tune v -d key --apply --flags none --json").volume("v")
+        return result["may_return"], [tuple(edit.values()) for edit in result["edits"]]
+
+    lab.luks("v")
+    assert clear() == ([READ], [])
+    uuid, early = sh("cryptsetup luksUUID v.img").strip(), Path("crypttab.initramfs").absolute()
+    early.write_text(f"root UUID={uuid} none discard,no-read-workqueue")
+    monkeypatch.setattr(crypttab, "CMDLINE", Path("cmdline"))
+    crypttab.CMDLINE.write_text(f"rd.luks.uuid={uuid} rd.luks.options=no-read-workqueue")
+    assert clear() == (
+        [],
+        [
+            (str(early), f"root UUID={uuid} none discard"),
+            (crypttab.COMMAND_LINE, f"rd.luks.options={uuid}=luks"),
+        ],
+    )
+
+
+def test_a_zoned_disk_keeps_the_flag_that_the_kernel_forces(lab, command, gains):
+    sh("modprobe null_blk zoned=1 zone_size=1 gb=1")
+    lab.callback(sh, "rmmod null_blk")
+    lab.mapped("v", f"0 4096 crypt aes-xts-plain64 {KEY} 0 /dev/nullb0 0")
+    for wanted, said, left in ((READ, "applied", {READ}), ("none", "applied", set())):
+        result = command(f"tune v --apply --flags {wanted} --json").volume("v")
+        assert (result["result"], flags("v"), state("v")) == (said, {WRITE, *left}, "L--w")
+    assert "Nothing to change" in command("tune v --apply --flags none").out
+    gains[WRITE] = 0.5
+    assert "Nothing helps" in command("tune v").out
+
+
+def test_undo_keeps_its_note_until_the_header_is_restored(lab, command, gains):
+    lab.luks("v")
+    assert command(f"tune v -d key --apply --flags same_cpu_crypt,{SUBMIT}").code == 0
+    sh("cryptsetup close v && cryptsetup open -d key --readonly v.img v")
+    assert flags("v") == {"same_cpu_crypt", SUBMIT}
+    result = command("tune v -d key --undo")
+    assert (result.code, flags("v")) == (1, set()) and "repeat --undo" in result.err
+    reopen("v")
+    assert command("tune v -d key --undo").code == 0
+    assert (metadata("v")["config"]["flags"], [*note.NOTES.iterdir()]) == ([], [])
+
+
+def test_undo_never_takes_the_note_of_a_clone_or_a_namesake(lab, command, gains):
+    lab.luks("v", flags="--perf-no_write_workqueue --persistent")
+    assert command(f"tune v -d key --apply --flags {READ}").code == 0
+    (kept,) = note.NOTES.iterdir()
+    sh("cryptsetup close v && cp v.img clone.img && cryptsetup open -d key clone.img v")
+    result = command("tune v -d key --undo")
+    assert "Nothing to undo" in result.out and str(kept) in result.err and kept.exists()
+    kept.rename(kept.with_name(result.err.split()[-1]))
+    assert (command("tune v -d key --undo").code, flags("v")) == (0, {WRITE})
+
+    lab.plain("p")
+    assert command(f"tune p --apply --flags {READ}").code == 0
+    sh("dmsetup remove p")
+    sh("dmsetup create p", f"0 2048 crypt aes-xts-plain64 {KEY} 0 {lab.loop('q')} 0 1 {READ}")
+    assert "Nothing to undo" in command("tune p --undo").out
+
+
+def test_a_note_of_version_1_1_undoes_the_four_flags_of_its_day(lab, command, gains):
+    lab.luks("v", flags=f"--perf-{READ} --perf-{SUBMIT} --persistent")
+    uuid = sh("cryptsetup luksUUID v.img").strip().replace("-", "")
+    note.NOTES.mkdir()
+    old = note.NOTES / f"CRYPT-LUKS2-{uuid}-former.json"
+    old.write_text('{"driver": null, "live": 5, "header": null, "crypttab": []}')
+    result = command("tune v -d key --undo")
+    assert result.code == 2 and f"{old} is damaged" in result.err
+    old.write_text('{"driver": null, "live": [], "header": [], "crypttab": []}')
+    assert (command("tune v -d key --undo").code, flags("v"), old.exists()) == (0, {SUBMIT}, False)
+    assert metadata("v")["config"]["flags"] == ["submit-from-crypt-cpus"]
+
+
+def test_it_names_a_page_cache_beneath_and_its_command_cures_that(lab, command, gains):
+    lab.mapped("host", f"0 16384 linear {lab.loop('host', 8)} 0")
+    lab.mount("host")
+    sh("head -c 1M /dev/zero >host/image")
+    loop = sh("losetup -f --show --direct-io=off host/image").strip()
+    lab.callback(sh, f"losetup -d {loop}")
+    lab.mapped("v", f"0 2048 crypt aes-xts-plain64 {KEY} 0 {loop} 0")
+    sh(re.search("sudo (losetup.*)", command("tune v").out)[1])
+    assert command("tune v --json").volume("v")["page_caches"] == []
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,23 @@ def test_high_priority_is_only_ever_a_trade():
     assert (advice.setup, advice.trade) == (STOCK, Setup("stock", ("high_priority",)))
 
 
+def test_a_pair_of_flags_is_found_but_not_for_a_spinning_disk():
+    gains = {"same_cpu_crypt": 1.2, setups.SUBMIT: 1.2}
+    assert advise(gains).setup.flags == ("same_cpu_crypt", setups.SUBMIT)
+    assert advise(gains, spinning=True, cpu=gains).setup.flags == ("same_cpu_crypt",)
+
+
+@pytest.mark.parametrize(
+    ("each", "wanted", "count"), [(5, None, 8), (12, None, 5), (40, None, 4), (40, 9, 9)]
+)
+def test_rounds_fit_a_minute_and_the_real_time_is_said(each, wanted, count, monkeypatch, capsys):
+    done = []
+    monkeypatch.setattr(trial.time, "monotonic", lambda: each * len(done))
+    for _ in trial._rounds("v", wanted):
+        done.append(capsys.readouterr().err)
+    assert len(done) == count and f"about {each * count} s in all" in done[1]
+
+
 def test_unmeasured_writes_keep_their_flags():
     gains = {READ: 1.2, "same_cpu_crypt": 1.5}
     assert advise(gains, directions=["read"]).setup == Setup("stock", (READ,))
