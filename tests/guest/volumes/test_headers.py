@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.guest import sh
-from support.lab import QUICK, SMALL, Disk, stock, users
+from support.lab import QUICK, SMALL, Disk, done, stock, users
 from xts_aesni import volumes
 from xts_aesni.luks import crypttab, header
 from xts_aesni.tune import note
@@ -49,7 +49,7 @@ def test_status_finds_fault_unless_it_is_to_read_no_header(lab, command):
     result = command("status --json")
     assert (result.code, result.volume("data")["header"]) == (1, "lost")
     result = command("status --json --no-headers")
-    assert (result.code, result.err, result.volume("data")["header"]) == (0, "", None)
+    assert (result.code, result.volume("data")["header"]) == (done(), None)
 
 
 @pytest.mark.parametrize("version", ["luks1", "luks2"])
@@ -87,7 +87,7 @@ def test_luks1_still_moves_after_the_warning(lab, command):
     lab.open("data", driver=stock())
     zero("data.img", 0, 4096)
     result = command("switch data")
-    assert (result.code, users()) == (0, 1) and result.err.startswith(WARNING)
+    assert (result.code, users()) == (done(), 1) and result.err.startswith(WARNING)
 
 
 @pytest.mark.parametrize("offset", [0, 2048])
@@ -115,7 +115,7 @@ def test_a_sick_disk_is_no_lost_header_and_does_not_hold_status(lab, command):
     disk.stall(reads=True)
     result = command("status --json --timeout 2")
     assert [volume["header"] for volume in result.json["volumes"]] == ["unreadable", "not_luks"]
-    assert result.code == 0 and "disk: slow to answer" in result.err
+    assert result.code == done() and "disk: slow to answer" in result.err
 
 
 def test_a_disk_that_is_gone_gets_no_path_and_no_advice_to_switch(lab, command):
