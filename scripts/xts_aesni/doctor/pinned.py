@@ -9,8 +9,8 @@ from .. import volumes
 from ..errors import Error
 from ..kernel.crypt_table import names_driver
 from ..luks import crypttab
-from ..luks.header import Header
 from ..luks.crypttab import identity
+from ..luks.header import Header
 from . import Check, Result
 from .headers import Headers
 
