@@ -19,6 +19,8 @@ SETS = ["vm", "guest", "command", "evaluate", "volumes", "tokens", "samples.src"
 KERNELS = ["6.1", "6.12", "7.3"]
 # One kernel has a second CPU, which slows the emulator.
 OPTIONS = {"7.3": ["--cpus=2"]}
+# These only spare the emulator work.
+APPEND = "--append=mitigations=off norandmaps no5lvl"
 
 
 class Collector:
@@ -99,7 +101,7 @@ def main() -> int:
     due.sort(key=lambda test: test.path, reverse=args.tier == "full")
 
     folders = [TOP / "bench/module", *(path.parent for path in TOP.glob("tests/guest/**/Kbuild"))]
-    vm = [str(SCRIPTS / "vm"), f"--kernel={args.kernel}", "--timeout=3000"]
+    vm = [str(SCRIPTS / "vm"), f"--kernel={args.kernel}", "--timeout=3000", APPEND]
     vm += [*OPTIONS.get(args.kernel, []), *(f"--modules={folder}" for folder in folders)]
     status = 0
     for options, group in boots(due):
