@@ -17,7 +17,7 @@ SETS = {
     "6.12-rt": "linux-6.12-rt",
     "7.3": "linux-7.3",
     "forky": "forky/linux",
-    "kunit": "linux-source",
+    "kunit": "linux-kunit",
     "kunit-7.3": "linux-kunit-7.3",
     "uml": "linux-uml",
 }

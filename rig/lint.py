@@ -25,7 +25,7 @@ CHECKS: dict[str, tuple[Linter, str]] = {
     "6.12": (partial(lint_modules.with_gcc, "6.12"), "lint,linux-6.12"),
     "7.3": (partial(lint_modules.with_gcc, "7.3"), "lint,linux-7.3"),
     "forky": (partial(lint_modules.with_gcc, "forky"), "forky/linux"),
-    "kunit": (partial(lint_modules.with_gcc, "kunit"), "lint,linux-source,xtsvs"),
+    "kunit": (partial(lint_modules.with_gcc, "kunit"), "lint,linux-kunit,xtsvs"),
     "clang": (lambda files: lint_modules.with_clang(), "clang,linux-6.12,linux-source"),
 }
 

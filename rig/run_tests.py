@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import results, suites
-from .common import BUILD, SCRIPTS, TOP, launch, run
+from .common import BUILD, TOP, launch
+from .preparation import prepare, toolbox
 from .results import Counts
 from .suites import Suite
 from .tiers import TIERS
@@ -27,10 +28,6 @@ class Running:
     process: subprocess.Popen[bytes]
     log: Path
     started: float
-
-
-def toolbox(sets: list[str]) -> list[str]:
-    return [str(SCRIPTS / "toolbox"), ",".join(sets) or "base"]
 
 
 def start(suite: Suite, tier: str) -> Running:
@@ -60,6 +57,8 @@ def finish(job: Running, cpu_seconds: float) -> Counts:
     verdict = "FAIL" if tally.failed else "pass" if tally.passed else "skip"
     seconds = time.monotonic() - job.started
     print(f"{verdict}  {job.suite.name:34} {seconds:4.0f} s {cpu_seconds:4.0f} s CPU  ({tally})")
+    if verdict == "skip":
+        print(f"    {tally.reasons[0]}")
     if tally.failed:
         lines = output.splitlines()
         earlier = [line for line in lines[:-EXCERPT_LINES] if "not ok" in line]
@@ -106,8 +105,7 @@ def main() -> int:
         for suite in sorted(chosen, key=lambda suite: suite.name):
             print(f"{suite.name:34} {suite.tier:6} {suite.seconds:5.0f} s")
         return 0
-    # Fetch first, so that nothing is unpacked under a running suite.
-    run(*toolbox(sorted({name for suite in chosen for name in suite.sets})), "true")
+    chosen = prepare(chosen)
     print(f"Running {len(chosen)} suites, {args.jobs} at a time", flush=True)
     total = run_all(chosen, args.tier, args.jobs)
     print(total)

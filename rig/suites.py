@@ -124,7 +124,7 @@ def boot_scenario(path: Path) -> Suite:
         command=f"tests/boot/run {path.stem}",
         format="tap",
         seconds=100,
-        skips=["needs root"],
+        skips=["needs root", "Debian 11 has left the mirror"],
         host=True,
     )
 
