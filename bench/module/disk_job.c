@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "disk_job.h"
+#include "file_job.h"
 #include "null_disk.h"
 
 /* In bios: none follows the last one on the disk. */
@@ -43,7 +44,7 @@ static void run_batch(const struct bench_job *job, struct bench_pool *pool,
 {
 	unsigned int pages = job->bio_size / PAGE_SIZE, sectors = job->bio_size >> SECTOR_SHIFT;
 	u64 places = get_capacity(bdev->bd_disk) / sectors ?: 1;
-	unsigned int i, j;
+	unsigned int i;
 
 	if (!job->cold)
 		pool->next = 0;
@@ -54,8 +55,12 @@ static void run_batch(const struct bench_job *job, struct bench_pool *pool,
 		bio->bi_iter.bi_sector = (s->bios++ * STRIDE % places) * sectors;
 		bio->bi_end_io = bio_done;
 		bio->bi_private = s;
-		for (j = 0; j < pages; j++)
-			__bio_add_page(bio, bench_pool_next(pool), PAGE_SIZE, 0);
+		while (bio->bi_iter.bi_size < job->bio_size) {
+			unsigned int left = job->bio_size - bio->bi_iter.bi_size;
+			struct bio_vec piece = bench_pool_next(pool, job->folios, left);
+
+			__bio_add_page(bio, piece.bv_page, piece.bv_len, 0);
+		}
 		atomic64_sub(ktime_get_ns(), &s->latency_ns);
 		submit_bio(bio);
 	}
@@ -125,13 +130,6 @@ static int take_turns(struct bench_job *job, struct bench_pool *pool, struct fil
 	unsigned int round, i;
 	int err = 0;
 
-	bench_pool_fill(pool, job->pool_mib);
-	if (pool->count < job->depth * (job->bio_size / PAGE_SIZE)) {
-		bench_reply(job, "error the pool is too small for %u such bios\n", job->depth);
-		return -ENOMEM;
-	}
-	bench_reply(job, "pool %lu\n", pool->count * PAGE_SIZE);
-
 	for (round = 0; round < job->rounds && !err; round++) {
 		for (i = 0; i < job->nr_disks && !err; i++) {
 			/* Each disk takes its turn at going first. */
@@ -143,6 +141,26 @@ static int take_turns(struct bench_job *job, struct bench_pool *pool, struct fil
 	return err;
 }
 
+static int run(struct bench_job *job, struct bench_pool *pool, struct file **files)
+{
+	int err;
+
+	bench_pool_fill(pool, job->pool_mib);
+	if (pool->count < job->depth * (job->bio_size / PAGE_SIZE)) {
+		bench_reply(job, "error the pool is too small for %u such bios\n", job->depth);
+		return -ENOMEM;
+	}
+	bench_reply(job, "pool %lu\n", pool->count * PAGE_SIZE);
+
+	null_disk_hold_writes(job->cold ? pool : NULL);
+	if (IS_ENABLED(CONFIG_UML) && job->files)
+		err = bench_time_files(job, pool, files);
+	else
+		err = take_turns(job, pool, files);
+	null_disk_hold_writes(NULL);
+	return err;
+}
+
 int bench_time_disks(struct bench_job *job, struct bench_pool *pool)
 {
 	struct file *files[MAX_DISKS] = {};
@@ -151,12 +169,12 @@ int bench_time_disks(struct bench_job *job, struct bench_pool *pool)
 
 	for (i = 0; i < job->nr_disks && !err; i++) {
 		files[i] = fget(job->disks[i]);
-		if (!files[i] || !S_ISBLK(file_inode(files[i])->i_mode)) {
+		if (!files[i] || !(job->files || S_ISBLK(file_inode(files[i])->i_mode))) {
 			bench_reply(job, "error %u is not an open block device\n", job->disks[i]);
 			err = -ENOTBLK;
 		}
 	}
-	err = err ?: take_turns(job, pool, files);
+	err = err ?: run(job, pool, files);
 
 	for (i = 0; i < job->nr_disks && files[i]; i++)
 		fput(files[i]);

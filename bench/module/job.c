@@ -10,7 +10,6 @@
 
 #define MAX_ROUNDS	1000
 #define MAX_USECS	100000
-#define MAX_BIO_SIZE	SZ_1M
 #define MAX_DEPTH	64
 #define MAX_POOL_MIB	4096
 
@@ -86,6 +85,10 @@ static bool parse_option(struct bench_job *job, const char *name, char *value)
 		return parse_number(value, 1, MAX_POOL_MIB, &job->pool_mib);
 	if (!strcmp(name, "cold"))
 		return !kstrtobool(value, &job->cold);
+	if (!strcmp(name, "folios"))
+		return !kstrtobool(value, &job->folios);
+	if (IS_ENABLED(CONFIG_UML) && !strcmp(name, "files"))
+		return !kstrtobool(value, &job->files);
 	if (!strcmp(name, "op")) {
 		index = match_string(ops, ARRAY_SIZE(ops), value);
 		job->op = index;

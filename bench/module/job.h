@@ -8,6 +8,7 @@
 #define MAX_CIPHERS	16
 #define MAX_KEY_SIZE	64
 #define MAX_DISKS	8
+#define MAX_BIO_SIZE	SZ_1M
 
 /*
  * A cipher's unit of work is a pass: one 64 KiB bio's worth of requests, on
@@ -55,6 +56,8 @@ struct bench_job {
 	unsigned int depth;
 	unsigned int pool_mib;
 	bool cold;
+	bool folios;
+	bool files;			/* in User-Mode Linux, the disks may be files */
 
 	char *reply;
 	size_t reply_size;

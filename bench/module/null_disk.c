@@ -6,19 +6,49 @@
 
 #include <linux/module.h>
 #include <linux/sizes.h>
+#include <linux/spinlock.h>
 #include <linux/sysfs.h>
 
 #include "compat.h"
+#include "file_job.h"
 #include "null_disk.h"
-#include "pool.h"
 
 static struct gendisk *disk;
 
+static DEFINE_SPINLOCK(holder_lock);
+static struct bench_pool *holder;
+
+/* Have @pool, which is not empty, hold the pages that are written from now on.  NULL stops it. */
+void null_disk_hold_writes(struct bench_pool *pool)
+{
+	spin_lock(&holder_lock);
+	holder = pool;
+	spin_unlock(&holder_lock);
+}
+
+static void take_data(struct bio *bio)
+{
+	bool timed = IS_ENABLED(CONFIG_UML) && bench_file_job_counts(bio);
+
+	if (bench_pool_owns(bio_page(bio)))
+		return;
+
+	/* Anyone else who reads must not be shown what their pages last held. */
+	if (bio_op(bio) == REQ_OP_READ && !timed)
+		zero_fill_bio(bio);
+
+	if (bio_op(bio) == REQ_OP_WRITE) {
+		spin_lock(&holder_lock);
+		if (holder)
+			bench_pool_hold(holder, bio);
+		spin_unlock(&holder_lock);
+	}
+}
+
 static submit_bio_t null_submit(struct bio *bio)
 {
-	/* Anyone else who reads must not be shown what their pages last held. */
-	if (bio_op(bio) == REQ_OP_READ && bio_has_data(bio) && !bench_pool_owns(bio_page(bio)))
-		zero_fill_bio(bio);
+	if (bio_has_data(bio))
+		take_data(bio);
 	bio_endio(bio);
 	return SUBMIT_BIO_DONE;
 }

@@ -7,15 +7,61 @@
 #include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/sched/signal.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "pool.h"
+
+#define RUN_PAGES	(POOL_RUN_SIZE / PAGE_SIZE)
+
+/* Zeroing also makes a hypervisor give each page memory of its own. */
+#define POOL_GFP	(GFP_KERNEL | __GFP_ZERO | __GFP_NORETRY | __GFP_NOWARN)
 
 /* Each page's private field holds this function's address. */
 bool bench_pool_owns(struct page *page)
 {
 	return page_private(page) == (unsigned long)bench_pool_owns;
+}
+
+static unsigned int ring_size(unsigned int count)
+{
+	return count / 4;
+}
+
+/* Where memory has no room for a run, take single pages, as the page cache would. */
+static bool alloc_run(struct page **run)
+{
+	struct page *first = alloc_pages(POOL_GFP, ilog2(RUN_PAGES));
+	unsigned int i;
+
+	if (first)
+		split_page(first, ilog2(RUN_PAGES));
+	for (i = 0; i < RUN_PAGES; i++) {
+		run[i] = first ? first + i : alloc_page(POOL_GFP);
+		if (!run[i]) {
+			while (i--)
+				__free_page(run[i]);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Add a run, at a random place in each order. */
+static bool grow(struct bench_pool *pool)
+{
+	unsigned int place = get_random_u32() % (pool->count / RUN_PAGES + 1) * RUN_PAGES, i;
+
+	if (!alloc_run(pool->runs + pool->count))
+		return false;
+	for (i = 0; i < RUN_PAGES; i++) {
+		unsigned int last = pool->count++, other = get_random_u32() % pool->count;
+
+		set_page_private(pool->runs[last], (unsigned long)bench_pool_owns);
+		pool->scattered[last] = pool->runs[last];
+		swap(pool->scattered[last], pool->scattered[other]);
+		swap(pool->runs[last], pool->runs[place + i]);
+	}
+	return true;
 }
 
 /*
@@ -24,8 +70,6 @@ bool bench_pool_owns(struct page *page)
  */
 void bench_pool_fill(struct bench_pool *pool, unsigned int mib)
 {
-	/* Zeroing also makes a hypervisor give each page memory of its own. */
-	const gfp_t gfp = GFP_KERNEL | __GFP_ZERO | __GFP_NORETRY | __GFP_NOWARN;
 	unsigned int wanted;
 
 	if (pool->count && pool->asked_mib == mib)
@@ -33,20 +77,15 @@ void bench_pool_fill(struct bench_pool *pool, unsigned int mib)
 	bench_pool_free(pool);
 
 	wanted = min_t(long, mib * (SZ_1M / PAGE_SIZE), si_mem_available() / 4);
-	pool->pages = kvmalloc_array(wanted, sizeof(*pool->pages), GFP_KERNEL | __GFP_NOWARN);
+	pool->runs = kvcalloc(2 * wanted + ring_size(wanted), sizeof(*pool->runs),
+			      GFP_KERNEL | __GFP_NOWARN);
+	if (!pool->runs)
+		return;
+	pool->scattered = pool->runs + wanted;
+	pool->held = pool->scattered + wanted;
 	pool->asked_mib = mib;
-	while (pool->pages && pool->count < wanted && !fatal_signal_pending(current)) {
-		unsigned int other = get_random_u32() % (pool->count + 1);
-		struct page *page = alloc_page(gfp);
-
-		if (!page)
-			break;
-		set_page_private(page, (unsigned long)bench_pool_owns);
-		pool->pages[pool->count] = page;
-		swap(pool->pages[pool->count], pool->pages[other]);
-		pool->count++;
+	while (pool->count + RUN_PAGES <= wanted && !fatal_signal_pending(current) && grow(pool))
 		cond_resched();
-	}
 }
 
 void bench_pool_free(struct bench_pool *pool)
@@ -54,17 +93,62 @@ void bench_pool_free(struct bench_pool *pool)
 	unsigned int i;
 
 	for (i = 0; i < pool->count; i++) {
-		set_page_private(pool->pages[i], 0);
-		__free_page(pool->pages[i]);
+		if (i < ring_size(pool->count) && pool->held[i])
+			put_page(pool->held[i]);
+		set_page_private(pool->runs[i], 0);
+		__free_page(pool->runs[i]);
 		cond_resched();
 	}
-	kvfree(pool->pages);
+	kvfree(pool->runs);
 	*pool = (struct bench_pool) {};
 }
 
-struct page *bench_pool_next(struct bench_pool *pool)
+/* The next page, or with @folios as much of the next run as fits in @max_len. */
+struct bio_vec bench_pool_next(struct bench_pool *pool, bool folios, unsigned int max_len)
 {
+	struct page **pages = folios ? pool->runs : pool->scattered;
+	struct bio_vec piece = {};
+
 	if (pool->next == pool->count)
 		pool->next = 0;
-	return pool->pages[pool->next++];
+	piece.bv_page = pages[pool->next];
+	do {
+		piece.bv_len += PAGE_SIZE;
+		pool->next++;
+	} while (folios && piece.bv_len < max_len && pool->next % RUN_PAGES &&
+		 pages[pool->next] == pages[pool->next - 1] + 1);
+	return piece;
+}
+
+/*
+ * Whether @page came straight from the page allocator, as dm-crypt's do, and ends
+ * within @len.  Such a page's owner has to expect a stranger's reference.
+ */
+static bool is_buffer(struct page *page, unsigned int len)
+{
+	return !PageTail(page) && page_count(page) == 1 && !PageSlab(page) &&
+	       page_size(page) <= len;
+}
+
+/*
+ * A drive has many writes in flight, so dm-crypt's buffers have left the cache by
+ * the time it gets them again.  Keep @bio's from being freed until a quarter of
+ * the pool's size has been written after them.
+ */
+void bench_pool_hold(struct bench_pool *pool, struct bio *bio)
+{
+	struct bvec_iter iter;
+	struct bio_vec each;
+
+	bio_for_each_segment(each, bio, iter) {
+		struct page **place = &pool->held[pool->next_held];
+
+		if (*place)
+			put_page(*place);
+		*place = is_buffer(each.bv_page, iter.bi_size) ? each.bv_page : NULL;
+		if (*place)
+			get_page(*place);
+		if (++pool->next_held == ring_size(pool->count))
+			pool->next_held = 0;
+	}
 }

@@ -2,19 +2,35 @@
 #ifndef BENCH_POOL_H
 #define BENCH_POOL_H
 
-#include <linux/mm_types.h>
+#include <linux/bio.h>
+#include <linux/sizes.h>
 
-/* The pages that bios carry, in random order.  All zeroes is an empty pool. */
+#define POOL_RUN_SIZE	SZ_64K
+
+/**
+ * struct bench_pool - the pages that bios carry.  All zeroes is an empty pool.
+ * @runs: the pages, in runs of neighbours.  The runs are in random order.
+ * @scattered: the same pages, each in a random place
+ * @count: of either
+ * @next: in either
+ * @held: a ring of other owners' pages, with a place for each page written
+ * @next_held: its oldest place
+ * @asked_mib: the size that the job wanted
+ */
 struct bench_pool {
-	struct page **pages;
+	struct page **runs;
+	struct page **scattered;
 	unsigned int count;
 	unsigned int next;
+	struct page **held;
+	unsigned int next_held;
 	unsigned int asked_mib;
 };
 
 void bench_pool_fill(struct bench_pool *pool, unsigned int mib);
 void bench_pool_free(struct bench_pool *pool);
-struct page *bench_pool_next(struct bench_pool *pool);
+struct bio_vec bench_pool_next(struct bench_pool *pool, bool folios, unsigned int max_len);
 bool bench_pool_owns(struct page *page);
+void bench_pool_hold(struct bench_pool *pool, struct bio *bio);
 
 #endif

@@ -52,14 +52,15 @@ def test_mappings_get_the_bios_that_are_counted(module):
         null_disk.mapped(pair[1].name, 256, 4096, flags) as new,
     ):
         assert all(drivers.named(driver.name).refcount > driver.refcount for driver in pair)
-        for direction in ("read", "write"):
+        for direction, folios in ("read", 0), ("write", 0), ("write", 1):
             before = [sectors_done(disk)[direction] for disk in (old, new)]
-            job = f"disk={old} disk={new} op={direction} bio_size=8192 depth=3 rounds=2 pool_mib=1"
+            job = f"disk={old} disk={new} op={direction} bio_size=12288 depth=7 rounds=2"
+            job += f" pool_mib=1 cold=1 folios={folios}"
             samples = bench.lines(module.ask(job.split()), "bios")
             assert [index for index, *_ in samples] == ["0", "1", "1", "0"]
             for index, disk in enumerate((old, new)):
                 bios = sum(int(sample[1]) for sample in samples if sample[0] == str(index))
-                assert sectors_done(disk)[direction] - before[index] == bios * 16 > 0
+                assert sectors_done(disk)[direction] - before[index] == bios * 24 > 0
         (run,) = null_disk.run(module, [new], Load("write", 1 << 20, 1), samples=1)
         assert min(run) > 0
 
@@ -118,6 +119,18 @@ def test_the_pool_is_bounded_and_given_back():
     assert available() - holding > pool * 0.9
 
 
+def test_written_ciphertext_is_held_within_bounds_and_given_back():
+    pool = 32 << 20
+    with bench.loaded() as module, null_disk.mapped(drivers.ours().name, 256, 4096) as disk:
+        job = [f"disk={disk}", "op=write", "pool_mib=32", "bio_size=1048576", "depth=1", "usecs=1"]
+        module.ask([*job, "cold=0", "rounds=8"])
+        before = available()
+        module.ask([*job, "cold=1", "rounds=24"])
+        holding = available()
+        assert pool / 8 < before - holding < pool * 3 / 8
+    assert available() - holding > pool * 9 / 8
+
+
 @pytest.mark.parametrize(
     "job, reason",
     [
@@ -128,6 +141,7 @@ def test_the_pool_is_bounded_and_given_back():
         ("disk=0 " * 9, "disk"),
         ("bio_size=6000", "bio_size"),
         ("depth=65", "depth"),
+        ("disk={} op=read files=1", "files"),  # only User-Mode Linux has that job
         ("disk={} op=read pool_mib=1 depth=9", "too small"),
     ],
 )
