@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,8 +16,17 @@ from support.guest import forbidden, is_loaded, sh, stand_in, wait_until, winner
 from xts_aesni.errors import Error
 from xts_aesni.kernel import drivers, journal
 from xts_aesni.measure import bench, cryptsetup_benchmark, machine
+from xts_aesni.measure.disk_comparison import CELLS
+from xts_aesni.verbs import compare
 
 INSTANT = 'echo "aes-xts ${3#*=}b 100.0 MiB/s 200.0 MiB/s"'
+# 100 MiB/s, or this if one of our drivers is on top.
+BY_WINNER = """
+speed=$(awk '$1 == "name" {{ xts = $3 == "xts(aes)" }} $1 == "driver" {{ driver = $3 }}
+    xts && $1 == "priority" && $3 > best {{ best = $3; top = driver }}
+    END {{ print top ~ /^xts_aesni/ ? {} : 100 }}' /proc/crypto)
+echo "aes-xts ${{3#*=}}b $speed.0 MiB/s $speed.0 MiB/s"
+"""
 ONCE = ("compare", "--rounds", 1)
 
 
@@ -91,7 +101,8 @@ def test_whole_run_with_volumes_open(volumes, tmp_path):
     seen = sorted(tmp_path.glob("seen.*"), key=lambda path: int(path.suffix[1:]))
     assert [winner(path.read_text()) for path in seen] == [stock, ours, stock, ours]
     assert report["skipped"] == {}
-    assert len(report["disk"]) == 16 and report["conclusion"]["part"] == "disk"
+    assert (report["savings"] is None) == report["machine"]["emulated"]
+    assert len(report["disk"]) == 24 and report["conclusion"]["part"] == "disk"
     assert all(row["stock_mb_s"] > 0 and row["ours_mb_s"] > 0 for row in report["disk"])
     assert report["machine"]["emulated"] == (os.environ["XTS_AESNI_EMULATED"] == "1")
     cpus = {1, os.cpu_count()}
@@ -164,12 +175,31 @@ def test_no_af_alg_leaves_the_kernel_rows():
     assert list(report["skipped"]) == ["cryptsetup"]
 
 
-def test_without_the_bench_module_cryptsetup_decides(tmp_path):
+@pytest.mark.parametrize("speed, finding", [(150, "50% faster"), (80, "20% slower")])
+def test_without_the_bench_module_cryptsetup_decides(speed, finding, tmp_path, monkeypatch):
+    hardware = {**machine.describe(), "emulated": False}
+    monkeypatch.setattr(machine, "describe", lambda: hardware)
+    env = stand_in(tmp_path, "cryptsetup", BY_WINNER.format(speed))
     with without_bench_module():
-        result = forked(*ONCE, env=stand_in(tmp_path, "cryptsetup", INSTANT))
+        result = forked("compare", "--rounds", 2, env=env)
     assert result.code == 0 and result.err.count("skipping the disk and kernel rows") == 1
-    last = result.out.splitlines()[-1]
-    assert last == machine.EMULATED or last.startswith("In cryptsetup's benchmark")
+    sentence = f"In cryptsetup's benchmark of AES-256, ours is {finding} than stock"
+    assert result.out.splitlines()[-1].startswith(sentence)
+
+
+def test_the_estimate_takes_each_xts_volumes_own_traffic(lab):
+    lab.plain("xts", options="1 sector_size:4096")
+    lab.plain("cbc", "aes-cbc-plain64", "11" * 32)
+    for name in ("xts", "cbc"):
+        sh(f"dd if=/dev/mapper/{name} of=/dev/null bs=64k iflag=direct status=none")
+    rows = [{**cell._asdict(), "stock_mb_s": 1, "ours_mb_s": 2} for cell in CELLS]
+
+    before = time.monotonic()
+    (volume,) = compare._savings(rows)["volumes"]
+
+    assert volume.items() >= {"volume": "xts", "sector_bytes": 4096, "request_bytes": 65536}.items()
+    saved = (1 << 20) / 2e6
+    assert saved / time.monotonic() <= volume["cores"] <= saved / before
 
 
 def test_no_af_alg_and_no_bench_module():

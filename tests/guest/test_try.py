@@ -73,7 +73,7 @@ def attempt(env, *wrapper):
 def assert_measured(result):
     assert result.code == 0, result.err
     found = json.loads(result.out)
-    assert len(found["disk"]) == 16 and found["conclusion"]["sentence"]
+    assert len(found["disk"]) == 24 and found["conclusion"]["sentence"]
     assert found["drivers"]["ours"].startswith("xts_aesni_")
 
 

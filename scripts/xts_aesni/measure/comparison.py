@@ -6,10 +6,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from statistics import median
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from .. import output
-from .stats import MIB_IN_MB, spread
+from .stats import MIB_IN_MB, fields, spread
+
+Row = dict[str, Any]  # as docs/compare.md lists its fields
 
 
 class CipherCase(NamedTuple):
@@ -21,25 +23,7 @@ class CipherCase(NamedTuple):
     direction: str
 
 
-class Row(TypedDict):
-    part: str
-    shape: str
-    bytes: int
-    cpus: int
-    key_bits: int
-    direction: str
-    samples: int
-    stock_mb_s: float
-    ours_mb_s: float
-    stock_mib_s: float
-    ours_mib_s: float
-    ratio: float
-    ratio_low: float
-    ratio_high: float
-
-
 def summarise(case: CipherCase, stock: Sequence[float], ours: Sequence[float]) -> Row:
-    ratio, low, high = spread(stock, ours)
     return {
         "part": case.part,
         "shape": case.shape,
@@ -52,9 +36,7 @@ def summarise(case: CipherCase, stock: Sequence[float], ours: Sequence[float]) -
         "ours_mb_s": round(median(ours), 1),
         "stock_mib_s": round(median(stock) / MIB_IN_MB, 1),
         "ours_mib_s": round(median(ours) / MIB_IN_MB, 1),
-        "ratio": round(ratio, 3),
-        "ratio_low": round(low, 3),
-        "ratio_high": round(high, 3),
+        **fields(*spread(stock, ours)),
     }
 
 

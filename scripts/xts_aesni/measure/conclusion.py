@@ -4,15 +4,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypedDict
 
 from . import machine, stats
-from .disk_comparison import DiskRatio
+from .comparison import Row
 from .verdict import WORTHWHILE, Verdict
 
 # What each part's verdict is about.  All are for cryptsetup's default key size.
 SUBJECTS = {
-    "disk": "Through dm-crypt, per CPU, with AES-256 on cold data",
+    "disk": "Through dm-crypt, per CPU, with AES-256 on cold data in large folios",
     "kernel": "For AES-256 alone, on cached data",
     "cryptsetup": "In cryptsetup's benchmark of AES-256",
 }
@@ -20,23 +19,9 @@ SUBJECTS = {
 BUSY_SLOWDOWN = 1.25
 
 
-class Conclusion(TypedDict):
-    part: str
-    verdict: str
-    ratio: float
-    ratio_low: float
-    ratio_high: float
-    busy: bool
-    sentence: str
-
-
 def draw(
-    part: str,
-    cases: Sequence[stats.Speeds],
-    disk: Sequence[DiskRatio],
-    busy: bool,
-    emulated: bool,
-) -> Conclusion:
+    part: str, cases: Sequence[stats.Speeds], disk: Sequence[Row], busy: bool, emulated: bool
+) -> Row:
     """Judge the cases as one, but do not let that hide a row of `disk` that lost."""
     stock, ours = map(stats.together, zip(*cases))
     ratio = stats.ratio(stock, ours)
@@ -46,22 +31,16 @@ def draw(
         finding = f"it is {verdict.value} whether ours is faster than stock"
     else:
         finding = f"ours is {abs(ratio.value - 1):.0%} {verdict.value} than stock"
-    lost = sum(row["verdict"] == Verdict.SLOWER.value and _matters(row) for row in disk)
+    lost = sum(row["ratio_high"] < 1 and row["ratio"] <= 1 - WORTHWHILE for row in disk)
     if lost and verdict is not Verdict.SLOWER:
         finding += f", but it is slower in {lost} of the {len(disk)} cases"
     if busy:
         finding += "; the machine was busy, so repeat this when it is idle"
 
-    return Conclusion(
-        part=part,
-        verdict=verdict.value,
-        ratio=round(ratio.value, 3),
-        ratio_low=round(ratio.low, 3),
-        ratio_high=round(ratio.high, 3),
-        busy=busy,
-        sentence=machine.EMULATED if emulated else f"{SUBJECTS[part]}, {finding}.",
-    )
-
-
-def _matters(row: DiskRatio) -> bool:
-    return row["ratio"] <= 1 - WORTHWHILE
+    return {
+        "part": part,
+        "verdict": verdict.value,
+        **stats.fields(*ratio),
+        "busy": busy,
+        "sentence": machine.EMULATED if emulated else f"{SUBJECTS[part]}, {finding}.",
+    }

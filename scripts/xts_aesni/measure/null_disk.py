@@ -1,10 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Time real dm-crypt on the benchmark module's disk, which costs nothing.
-
-with bench.loaded() as module, mapped(stock) as old, mapped(ours) as new:
-    rounds = [run(module, [old, new], Load("write")) for _ in range(10)]
-stats.ratio([old.mb_s for old, _ in rounds], [new.mb_s for _, new in rounds]).verdict
-"""
+"""Time real dm-crypt on the benchmark module's disk, which costs nothing."""
 
 from __future__ import annotations
 
@@ -32,6 +27,7 @@ class Load(NamedTuple):
     size: int = 128 << 10  # whole pages, up to 1 MiB
     depth: int = 8  # up to 64
     cold: bool = True  # or else the same pages each time, which stay in the cache
+    folios: bool = False  # pages in runs of 64 KiB, or else each on its own
 
 
 class NullRun(NamedTuple):
@@ -50,8 +46,6 @@ class _Sample(NamedTuple):
 
 
 def require() -> None:
-    if not NODE.exists():
-        raise Unavailable(f"{bench.MODULE} is too old to have a disk: unload it; {bench.REMEDY}")
     if not DM_CRYPT.exists():
         result = system.run("modprobe", "dm_crypt", check=False)
         if result.returncode != 0:
@@ -89,8 +83,8 @@ def run(module: bench.Bench, disks: Sequence[int], load: Load, samples: int = 20
     """Up to eight disks take turns, for `samples` samples of a millisecond each."""
     words = [f"disk={disk}" for disk in disks]
     words += [f"op={load.direction}", f"bio_size={load.size}", f"depth={load.depth}"]
-    words += [f"cold={load.cold:d}", f"pool_mib={_pool_mib()}", f"rounds={samples}"]
-    return parse(module.ask(words), load.size)
+    words += [f"cold={load.cold:d}", f"folios={load.folios:d}", f"pool_mib={_pool_mib()}"]
+    return parse(module.ask([*words, f"rounds={samples}"]), load.size)
 
 
 def parse(reply: str, size: int) -> list[NullRun]:

@@ -74,6 +74,11 @@ def spread(old: Sequence[float], new: Sequence[float]) -> tuple[float, float, fl
     return median(ratios), ratios[tenth], ratios[-1 - tenth]
 
 
+def fields(value: float, low: float, high: float) -> dict[str, float]:
+    """A ratio and its range, as JSON gives them."""
+    return {"ratio": round(value, 3), "ratio_low": round(low, 3), "ratio_high": round(high, 3)}
+
+
 def together(series: Iterable[Sequence[float]]) -> list[float]:
     """Several cases' speeds as one series: the geometric mean of each round."""
     return [geometric_mean(speeds) for speeds in zip(*series)]

@@ -3,8 +3,9 @@
 
 Times both under real dm-crypt, on a disk that costs nothing; then the cipher
 alone, inside the kernel; then `cryptsetup benchmark` with each driver on top.
-Ends with a verdict: faster, slower, or too noisy to tell. Touches no volume,
-and puts priorities back however it ends. Needs root.
+Ends with an estimate of the cores saved at the open volumes' traffic, and a
+verdict: faster, slower, or too noisy to tell. Touches no volume, and puts
+priorities back however it ends. Needs root.
 
 exit codes: 0 measured, 1 a driver gave a wrong answer, 2 error, 130 interrupted
 """
@@ -13,10 +14,11 @@ from __future__ import annotations
 
 import argparse
 import itertools
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
-from .. import arguments, output, system
+from .. import arguments, output, system, volumes
 from ..errors import Error, Exit, Unavailable
 from ..kernel import drivers
 from ..measure import (
@@ -27,10 +29,13 @@ from ..measure import (
     disk_comparison,
     machine,
     null_disk,
+    savings,
     stats,
 )
-from ..measure.comparison import CipherCase
+from ..measure.comparison import CipherCase, Row
+from ..measure.disk_comparison import CELLS
 
+HOLDS_KEYS = True  # a volume's table names its cipher, and may hold its key
 PARTS = ("disk", "kernel", "cryptsetup")
 KEY_BITS = (256, 512)
 DIRECTIONS = ("encrypt", "decrypt")
@@ -48,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=arguments.integer(1, bench.MAX_ROUNDS // SAMPLES_PER_ROUND),
         default=3,
         metavar="N",
-        help="how often to repeat everything; a round takes twelve seconds (default: 3)",
+        help="how often to repeat everything; a round takes fourteen seconds (default: 3)",
     )
     parser.add_argument("--only", choices=PARTS, help="skip the other parts")
     parser.add_argument("--driver", metavar="NAME", help="measure this one (default: our best)")
@@ -78,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         }
         with output.progress("comparing", sum(seconds[p] for p in parts) * args.rounds) as advance:
             if module and "disk" in parts:
-                disk = disk_comparison.measure(module, pair, args.rounds, advance)
+                disk = disk_comparison.measure(module, pair, CELLS, args.rounds, advance)
             if module and "kernel" in parts:
                 ciphers = dict(_time_kernel(module, pair, c, args.rounds, advance) for c in cases)
             if "cryptsetup" in parts:
@@ -86,31 +91,40 @@ def run(args: argparse.Namespace) -> int:
         busy |= machine.is_busy()
 
     busy |= bool(disk) and disk_comparison.slowdown(disk) > conclusion.BUSY_SLOWDOWN
-    disk_rows = disk_comparison.summarise(disk)
+    disk_rows = list(disk_comparison.summarise(disk))
     rows = [comparison.summarise(case, *speeds) for case, speeds in ciphers.items()]
     deciding = _deciding(parts[0], disk, ciphers)
     verdict = conclusion.draw(parts[0], deciding, disk_rows, busy, here["emulated"])
+    saved = _savings(disk_rows) if disk and not here["emulated"] else None
     if args.json:
         setting = {"machine": here, "drivers": {"stock": stock.name, "ours": ours.name}}
         results = {"disk": disk_rows, "rows": rows, "skipped": skipped, "conclusion": verdict}
-        output.print_json({**setting, **results})
+        output.print_json({**setting, **results, "savings": saved})
     else:
         print(output.printable(machine.summary(here)))
         print(f"stock is {stock.name}, ours is {ours.name}")
-        if disk_rows:
-            disk_comparison.print_rows(disk_rows)
+        if disk:
+            disk_comparison.print_runs(disk)
         comparison.print_rows(rows)
-        print(f"\n{verdict['sentence']}")
+        print("", *(each["sentence"] for each in (saved, verdict) if each), sep="\n")
     return Exit.OK
+
+
+def _savings(disk: Sequence[Row]) -> Row | None:
+    each = [
+        savings.of_volume(volume.name, volume.main.sector_size, stat, time.monotonic(), disk)
+        for volume in volumes.every()
+        if volume.eligible and (stat := volume.block.attribute("stat"))
+    ]
+    return savings.total(each) if each else None
 
 
 def _deciding(
     part: str, disk: disk_comparison.Runs, ciphers: dict[CipherCase, stats.Speeds]
 ) -> list[stats.Speeds]:
-    """The part's cases that are most like a volume at work."""
+    """The part's cases that are most like a volume at work.  Scattered pages would flatter us."""
     if part == "disk":
-        cold = [cell for cell in disk if (cell.key_bits, cell.data) == (512, "cold")]
-        return [disk_comparison.speeds(disk[cell]) for cell in cold]
+        return [disk_comparison.speeds(disk[cell]) for cell in disk if cell.data == "folios"]
     shape = "consecutive" if part == "kernel" else "af_alg"
     return [
         speeds

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from xts_aesni.measure import conclusion, disk_comparison, machine, null_disk, stats
+from xts_aesni.measure import conclusion, disk_comparison, machine, null_disk, savings, stats
 from xts_aesni.measure.verdict import Verdict
 from xts_aesni.verbs import compare
 
@@ -60,25 +60,26 @@ def conclude(gain, noise=0.01, busy=False, emulated=False):
         for cell in disk_comparison.CELLS
     }
     deciding = compare._deciding("disk", runs, {})
-    return conclusion.draw("disk", deciding, disk_comparison.summarise(runs), busy, emulated)
+    rows = list(disk_comparison.summarise(runs))
+    return conclusion.draw("disk", deciding, rows, busy, emulated)
 
 
 @pytest.mark.parametrize(
     "gain, noise, ending",
     [
-        (lambda cell: 1.5 if cell.data == "cold" else 1, 0.001, "ours is 50% faster than stock."),
+        (lambda cell: 1.2 if cell.data == "folios" else 2, 0.001, "ours is 20% faster than stock."),
         (lambda cell: 0.8, 0.001, "ours is 20% slower than stock."),
         (lambda cell: 1.02, 0.5, "it is too noisy to tell whether ours is faster than stock."),
         (
             lambda cell: 2 if cell.key_bits == 512 else 0.9,
             0.001,
-            "ours is 100% faster than stock, but it is slower in 8 of the 16 cases.",
+            "ours is 100% faster than stock, but it is slower in 8 of the 24 cases.",
         ),
     ],
 )
 def test_the_sentence(gain, noise, ending):
     found = conclude(gain, noise)
-    subject = "Through dm-crypt, per CPU, with AES-256 on cold data"
+    subject = "Through dm-crypt, per CPU, with AES-256 on cold data in large folios"
     assert found["sentence"] == f"{subject}, {ending}"
     assert found["verdict"] in ending
 
@@ -90,6 +91,60 @@ def test_a_busy_machine_is_named():
 def test_an_emulator_gets_no_verdict():
     found = conclude(lambda cell: 2, emulated=True)
     assert (found["verdict"], found["sentence"]) == ("too noisy to tell", machine.EMULATED)
+
+
+def saved(reads=(0, 0), writes=(0, 0), sector=4096, ours=None):
+    """Requests and their KiB, over 1000 s, where stock takes a second for each GB."""
+    ours = ours or {"lone": 1000, "folios": 1250, "cold": 2000}
+    rows = [
+        {**cell._asdict(), "stock_mb_s": 1000, "ours_mb_s": ours.get(cell.data, 1)}
+        for cell in disk_comparison.CELLS
+    ]
+    for row in rows:
+        if (row["sector_bytes"], row["direction"]) == (512, "write"):
+            row["stock_mb_s"] = 500
+    stat = "".join(f"  {count} 7 {count * kib * 2} 7" for count, kib in (reads, writes)) + " 0 9 9"
+    return savings.total([savings.of_volume("data", sector, stat, 1000, rows)])
+
+
+MILLION = 10**6
+
+
+@pytest.mark.parametrize(
+    "traffic, cores, at_best",
+    [
+        ({"reads": (MILLION, 4)}, 0, 0),
+        ({"reads": (MILLION, 1004)}, 1.024 * 0.2, 1.024 * 0.5),
+        ({"reads": (MILLION, 1004), "writes": (MILLION, 4)}, 1.024 * 0.2, 1.024 * 0.5),
+        ({"reads": (MILLION, 1004), "sector": 512}, 1.024 * 0.2, 1.024 * 0.5),
+        ({"writes": (MILLION, 1), "sector": 512}, 0.001024, 0.001024),
+        ({}, 0, 0),
+    ],
+)
+def test_cores_saved_follow_the_traffic(traffic, cores, at_best):
+    found = saved(**traffic)
+    assert (found["cores"], found["cores_at_best"]) == pytest.approx((cores, at_best))
+
+
+@pytest.mark.parametrize(
+    "traffic, ending",
+    [
+        (
+            {"reads": (MILLION, 1004)},
+            "1028.1 MB/s since boot, ours saves about 0.205 cores, and at best saves 0.512.",
+        ),
+        (
+            {"reads": (10_000, 128)},
+            "1.3 MB/s since boot, ours saves next to nothing: under 1% of one core.",
+        ),
+        (
+            {"reads": (100 * MILLION, 4), "ours": {"lone": 800}},
+            "409.6 MB/s since boot, ours costs about 0.102 cores.",
+        ),
+    ],
+)
+def test_the_estimates_sentence(traffic, ending):
+    assert saved(**traffic)["sentence"] == f"Estimate: at the open volumes' {ending}"
 
 
 @pytest.mark.parametrize("user, idle, busy", [(2, 98, False), (50, 50, True)])
