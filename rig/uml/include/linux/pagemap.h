@@ -21,7 +21,7 @@
 
 #pragma push_macro("IS_ENABLED")
 #undef IS_ENABLED
-#define IS_ENABLED(option) __or(IS_BUILTIN(option), IS_BUILTIN(ALSO_##option))
+#define IS_ENABLED(CONFIG_X) __or(IS_BUILTIN(CONFIG_X), IS_BUILTIN(ALSO_##CONFIG_X))
 #include_next <linux/pagemap.h>
 #pragma pop_macro("IS_ENABLED")
 
