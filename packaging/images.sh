@@ -23,10 +23,16 @@ image_command() {
 	fi
 }
 
+# The kernel that will boot next is the newest, except on Arch, whose kernels are flavours.
+next_release() {
+	if [ -e "/lib/modules/$(uname -r)/pkgbase" ]; then uname -r; else releases | tail -n1; fi
+}
+
 # advise_new_image RELEASE
 advise_new_image() {
 	[ "$1" ] || return 0
-	say "A new kernel brings a new image.  To make one now, $(image_command "$1")"
+	say "A new kernel brings a new image.  To make one now, $(image_command "$1")" \
+		"If your boot loader checks the image's hash or signature, renew that before you reboot."
 	[ ! -e /sys/class/tpm/tpm0 ] ||
 		say "If the TPM unlocks a volume, a new image can make it ask for the recovery key."
 }

@@ -15,6 +15,7 @@ REAL = "basename cat cut date find grep head mkdir od paste realpath rm rmdir se
 STAND_INS = {
     "modinfo": "cat /var/signer",
     "rmmod": "true",
+    "uname": "cat /var/running 2>/dev/null",
     "dmsetup": "cat /var/tables",
     "mokutil": "cat /var/mokutil",
     "dkms": """

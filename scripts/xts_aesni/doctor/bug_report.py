@@ -14,10 +14,12 @@ from ..measure import machine
 from ..volumes import probe
 from . import read
 
-# With dashes or without, as a machine ID is; then an MBR partition's and FAT's.
-UUID = re.compile(
-    r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}|(?:(?<=uuid=)|(?<=uuid/))[\da-f-]+", re.IGNORECASE
+IDENTIFIERS = (
+    r"[\da-f]{8}(-*[\da-f]{4}){3}-*[\da-f]{12}",  # a machine ID has no hyphens
+    r"[a-z\d]{6}(-+[a-z\d]{4}){5}-+[a-z\d]{6}",  # LVM's
+    r"((?<=uuid[=/])|(?<=by-id/))[\w.-]+",  # FAT's, a partition's, and serial numbers
 )
+UUID = re.compile("|".join(IDENTIFIERS), re.IGNORECASE)
 LOG_LINES = 50
 
 

@@ -19,7 +19,9 @@ FAT_SECONDS = 2  # to which it rounds a file's time down
 
 
 def remedy(release: str, caution: str) -> str:
-    return f"{caution}to make a new boot image, {installation.advice('image-command', release)}"
+    renew = "if your boot loader checks the image's hash or signature, renew that afterwards"
+    command = installation.advice("image-command", release)
+    return f"{caution}{renew}; to make a new boot image, {command}"
 
 
 def check(releases: list[str], caution: str) -> Iterator[Check]:

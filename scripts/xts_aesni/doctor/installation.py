@@ -79,7 +79,8 @@ def _why_missing(release: str) -> tuple[str, str]:
     if not (MODULES / release / "build/Makefile").exists():
         return (
             "the kernel's headers are missing, so it has no module",
-            f"install them; on Debian: sudo apt install linux-headers-{release}",
+            f"install them: they are linux-headers-{release} on Debian, kernel-devel-{release} on "
+            "Fedora and RHEL, and linux-headers or the like on Arch",
         )
     if log.exists():
         return (

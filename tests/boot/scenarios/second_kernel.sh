@@ -16,7 +16,7 @@ scenario() {
 
 	step repair_source xts-aesni
 	step apt_get purge "$(second headers)"
-	check "doctor asks for missing headers" doctor_says "apt install linux-headers-$new"
+	check "doctor asks for missing headers" doctor_says "linux-headers-$new on Debian"
 	untouched "headers install after their kernel, though the benchmark module is broken" \
 		apt_get install "$(second headers)"
 	make_advised_image

@@ -155,6 +155,8 @@ def test_whether_a_kernel_has_its_own_build(files, monkeypatch, tmp_path, status
         ("luks-6A1E5C0E-5b0c-4d59-9a43-0d6f3f1b7c11: ok", "luks-UUID: ok"),
         ("/efi/6a1e5c0e5b0c4d599a430d6f3f1b7c11/6.12/initrd", "/efi/UUID/6.12/initrd"),
         ("/h:UUID=12AB-34CD by-partuuid/0a1b2c3d-01", "/h:UUID=UUID by-partuuid/UUID"),
+        ("ceph--6a1e5c0e--5b0c--4d59--9a43--0d6f3f1b7c11-osd", "ceph--UUID-osd"),
+        ("zT3kQp-Ab1c-dE2f-Gh3i-jK4l-Mn5o-pQ6rSt by-id/nvme-X_S4EW-part2", "UUID by-id/UUID"),
         ("db--1--vg-root_crypt DB-1.example.org db-12", "HOST--vg-root_crypt HOST db-12"),
     ],
 )

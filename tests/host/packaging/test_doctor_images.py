@@ -50,7 +50,8 @@ def test_each_layout(add_image, name):
     image = add_image(name.format(RELEASE), "init")
     (finding,) = images.check([RELEASE], "careful; ")
     assert (finding.result, finding.detail) == ("problem", f"{image} lacks the module")
-    assert finding.remedy == f"careful; to make a new boot image, image-command {RELEASE}"
+    assert finding.remedy.startswith("careful; if your boot loader checks")
+    assert finding.remedy.endswith(f"to make a new boot image, image-command {RELEASE}")
 
     add_image(name.format(RELEASE))
     assert [(each.result, each.remedy) for each in images.check([RELEASE], "")] == [("ok", None)]

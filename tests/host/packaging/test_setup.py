@@ -62,8 +62,19 @@ def test_it_names_the_systems_command_and_never_runs_it(system, programs, file, 
     system.write(f"{MODULES}/pkgbase", "linux-lts\n")
     system.add_kernel("6.9.0")
     for command in "add xts-aesni", "uninstall":
-        assert advice in system.setup(command).splitlines()[-1]
+        *_, line, warning = system.setup(command).splitlines()
+        assert advice in line and "hash or signature" in warning
     assert not (system / "var/ran").exists()
+
+
+def test_on_arch_the_command_is_for_the_kernel_in_use(system):
+    system.program("mkinitcpio", "true")
+    for release, name in (RELEASE, "linux-lts"), ("7.0.1", "linux"):
+        system.add_kernel(release)
+        system.write(f"usr/lib/modules/{release}/pkgbase", name)
+        system.write(f"etc/mkinitcpio.d/{name}.preset")
+    system.write("var/running", RELEASE)
+    assert "mkinitcpio -p linux-lts\n" in system.setup("add xts-aesni")
 
 
 @pytest.mark.parametrize("command", ["add xts-aesni", "uninstall"])
@@ -105,7 +116,7 @@ def test_mokutil_is_not_advised_where_it_would_not_help(system, path, text, advi
     system.turn_secure_boot_on()
     system.write(path, text)
     output = system.setup("add xts-aesni")
-    assert "--import" not in output and (advice in output if advice else "signature" not in output)
+    assert "--import" not in output and (advice in output if advice else "refuse" not in output)
 
 
 def test_dkms_is_asked_to_sign_in_a_chroot_only_with_a_key_that_exists(system):
