@@ -13,18 +13,19 @@ import pytest
 from support import TOP
 from support.guest import sh
 from support.lab import stock
-from xts_aesni import cli
-from xts_aesni.doctor import headers, pinned, running, signature
+from xts_aesni import cli, volumes
+from xts_aesni.doctor import signature
 from xts_aesni.kernel import module
+from xts_aesni.verbs import doctor
+from xts_aesni.volumes import probe
 
 SETUP = TOP / "packaging/setup"
 PINNED = "capi:xts_aesni_sse-plain64"
 UNLOCK = "--batch-mode --key-file key --pbkdf pbkdf2 --pbkdf-force-iterations 1000"
 
 
-def pins():
-    with headers.every() as found:
-        return list(pinned.check(found))
+def checks():
+    return doctor.examine(probe.survey(volumes.every()))
 
 
 def only(check, name):
@@ -47,19 +48,19 @@ def test_command_reports_a_driver_that_is_loaded_but_not_installed(capsys):
 def test_unloaded_then_outranked_then_first(lab):
     lab.callback(sh, "rmmod xts_aesni; modprobe xts_aesni")
     sh("rmmod xts_aesni")
-    assert "modprobe xts_aesni" in only(running.check(""), "loaded").remedy
+    assert "modprobe xts_aesni" in only(checks(), "loaded").remedy
 
     sh("modprobe xts_aesni priority=200")
-    outranked = only(running.check(""), "priority")
+    outranked = only(checks(), "priority")
     assert outranked.result == "problem" and outranked.detail.startswith("xts-aes-")
 
     sh(f"rmmod xts_aesni && modprobe xts_aesni {re.search('priority=[0-9]+', outranked.remedy)[0]}")
-    assert only(running.check(""), "priority").result == "ok"
+    assert only(checks(), "priority").result == "ok"
 
 
 def test_a_volume_on_stock_is_mentioned_and_is_no_problem(lab):
     lab.plain("early", driver=stock())
-    finding = only(running.check(""), "volumes")
+    finding = only(checks(), "volumes")
     assert finding.result == "ok" and finding.detail.endswith(": early")
 
 
@@ -88,13 +89,13 @@ def test_a_blacklist_keeps_the_driver_out_and_is_named(lab):
     lab.callback(sh, f"rm -r {folder}; modprobe -a xts_aesni dm_crypt")
     sh(f"mkdir {folder} && cp {TOP}/packaging/modprobe.conf {folder}")
     sh("rmmod dm_crypt xts_aesni && modprobe dm_crypt")
-    assert only(running.check(""), "loaded").result == "ok"
+    assert only(checks(), "loaded").result == "ok"
 
     sh(f"echo 'blacklist xts-aesni' >{folder}/unwanted.conf")
-    assert "though it is blacklisted" in only(running.check(""), "loaded").detail
+    assert "though it is blacklisted" in only(checks(), "loaded").detail
     sh("rmmod dm_crypt xts_aesni && modprobe dm_crypt && test -d /sys/module/dm_crypt")
     assert "xts_aesni is blacklisted" in sh("! modprobe xts_aesni 2>&1")
-    assert only(running.check(""), "loaded").detail.startswith("the driver is blacklisted by")
+    assert only(checks(), "loaded").detail.startswith("the driver is blacklisted by")
 
 
 def test_an_open_pinned_volume_blocks_removal_and_the_remedy_frees_it(lab):
@@ -104,7 +105,7 @@ def test_an_open_pinned_volume_blocks_removal_and_the_remedy_frees_it(lab):
     sh(f"cryptsetup open --key-file key {device} tied; echo intact >/dev/mapper/tied")
     sh(f"echo other >other && cryptsetup luksAddKey {UNLOCK} {device} other")
 
-    header, volume = pins()
+    header, volume = (each for each in checks() if each.check == "pinned")
     assert (header.subject, header.result) == (device, "problem")
     assert (volume.subject, volume.result) == ("tied", "problem")
     removal = subprocess.run([SETUP, "release"], capture_output=True, text=True)
@@ -112,7 +113,7 @@ def test_an_open_pinned_volume_blocks_removal_and_the_remedy_frees_it(lab):
 
     sh("cryptsetup close tied")
     sh(f"{header.remedy.partition('sudo ')[2]} {UNLOCK}")
-    assert only(pins(), "pinned").result == "ok"
+    assert only(checks(), "pinned").result == "ok"
     sh(f"{SETUP} release")
     assert not Path("/sys/module/xts_aesni").exists()
     sh(f"cryptsetup open --key-file other {device} free")
@@ -127,10 +128,22 @@ def test_the_remedy_frees_a_detached_header_that_crypttab_does_not_name(lab):
     unlock = f"cryptsetup open --key-file key --header {header} {data} data"
     sh(f"{unlock} && echo intact >/dev/mapper/data && cryptsetup close data")
 
-    remedy = only(pins(), "pinned").remedy.partition("sudo ")[2]
+    remedy = only(checks(), "pinned").remedy.partition("sudo ")[2]
     sh(f"{remedy.replace('DEVICE', data)} {UNLOCK}")
-    assert only(pins(), "pinned").result == "ok"
+    assert only(checks(), "pinned").result == "ok"
     assert sh(f"{unlock} && head -c 6 /dev/mapper/data") == "intact"
+
+
+# tier: test 6.1
+def test_a_lost_header_comes_first(lab):
+    lab.callback(sh, "dmsetup remove_all")
+    device = lab.loop("disk", 4)
+    sh(f"cryptsetup luksFormat --type luks1 {UNLOCK} {device}")
+    sh(f"cryptsetup open --key-file key {device} data")
+    sh(f"dd if=/dev/zero of={device} count=8 conv=fsync status=none")
+    first = checks()[0]
+    assert (first.check, first.subject, first.result) == ("header", "data", "problem")
+    assert first.detail.startswith("do not close it or reboot") and "key export" in first.remedy
 
 
 def test_a_damaged_header_is_read_and_not_repaired(lab):
@@ -140,7 +153,7 @@ def test_a_damaged_header_is_read_and_not_repaired(lab):
         file.seek(16384 + 4096)  # the second copy's metadata
         file.write(b"oops")
     before = device.read_bytes()
-    assert only(pins(), "pinned").result == "ok"
+    assert only(checks(), "pinned").result == "ok"
     assert device.read_bytes() == before
 
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from .. import output, system, version, volumes
+from .. import output, system, version
 from ..errors import Error
 from ..kernel import drivers, module
 from ..measure import machine
@@ -23,10 +23,10 @@ UUID = re.compile("|".join(IDENTIFIERS), re.IGNORECASE)
 LOG_LINES = 50
 
 
-def text(findings: Iterable[str]) -> str:
+def text(findings: Iterable[str], uses: list[probe.Use]) -> str:
     sections: dict[str, Callable[[], Iterable[str]]] = {
         "Machine": _machine,
-        "Volumes": _volumes,
+        "Volumes": lambda: map(_volume, uses),
         "Findings": lambda: findings,
         "Kernel log": _log,
     }
@@ -62,14 +62,13 @@ def _machine() -> Iterator[str]:
         yield f"Driver {driver.name}: priority {driver.priority}"
 
 
-def _volumes() -> Iterator[str]:
-    for use in probe.survey(volumes.every()):
-        main = use.volume.main
-        yield (
-            f"{use.volume.name}: {use.volume.format or 'dm-crypt'}, {main.cipher}, "
-            f"{main.key_bits}-bit key, {main.sector_size}-byte sectors, "
-            f"flags: {' '.join(main.flags) or 'none'}, driver: {use.driver or 'unknown'}"
-        )
+def _volume(use: probe.Use) -> str:
+    main = use.volume.main
+    return (
+        f"{use.volume.name}: {use.volume.format or 'dm-crypt'}, {main.cipher}, "
+        f"{main.key_bits}-bit key, {main.sector_size}-byte sectors, "
+        f"flags: {' '.join(main.flags) or 'none'}, driver: {use.driver or 'unknown'}"
+    )
 
 
 def _log() -> list[str]:

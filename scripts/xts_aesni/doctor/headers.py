@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The LUKS headers of attached devices, open or not, and the detached ones that crypttab names."""
+"""The LUKS headers of open volumes and of attached devices, and those that crypttab names."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from typing import NamedTuple
 from .. import system
 from ..errors import Error, explain
 from ..luks import crypttab, header
+from ..volumes.volume import HeaderState, Volume
+from . import Check, Result
 
 
 class Headers(NamedTuple):
@@ -18,23 +20,33 @@ class Headers(NamedTuple):
     unreadable: dict[str, str]  # the cause for each place
     entries: list[crypttab.Entry]
 
-    def option(self, wanted: str) -> dict[str, str]:
-        """Its value for each volume in crypttab that has it."""
-        return {each.name: value for each in self.entries if (value := each.options.get(wanted))}
+    def option(self, wanted: str) -> list[tuple[crypttab.Entry, str]]:
+        """Each line of crypttab that has it, with its value."""
+        return [(each, value) for each in self.entries if (value := each.options.get(wanted))]
+
+
+def check(opened: list[Volume]) -> Iterator[Check]:
+    for volume in opened:
+        if volume.warning:
+            detail, _, way_out = volume.warning.partition(". ")
+            yield Check("header", volume.name, Result.PROBLEM, detail, way_out)
 
 
 @contextmanager
-def every() -> Iterator[Headers]:
-    headers = Headers([], {}, crypttab.read())
+def every(opened: list[Volume]) -> Iterator[Headers]:
+    known = [volume.header for volume in opened if volume.header_state == HeaderState.FOUND]
+    headers = Headers(known, {}, crypttab.read())
+    seen = {crypttab.identity(each.path) for each in known}
     # blkid exits with 2 when it finds nothing.
     search = ("-c", "/dev/null", "-t", "TYPE=crypto_LUKS", "-o", "device")
     attached = system.run("blkid", *search, check=False).stdout.splitlines()
     with ExitStack() as stack:
-        for place in dict.fromkeys([*attached, *headers.option("header").values()]):
+        for place in dict.fromkeys([*attached, *(path for _, path in headers.option("header"))]):
             try:
                 if crypttab.split(place)[1]:
                     raise Error("it is on a file system that only the boot mounts")
-                headers.found.append(stack.enter_context(header.load(Path(place))))
+                if crypttab.identity(Path(place)) not in seen - {None}:
+                    headers.found.append(stack.enter_context(header.load(Path(place))))
             except (Error, OSError) as error:
                 cause = explain(error) if isinstance(error, OSError) else str(error)
                 headers.unreadable[place] = cause

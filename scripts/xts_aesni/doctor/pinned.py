@@ -5,12 +5,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import volumes
-from ..errors import Error
 from ..kernel.crypt_table import names_driver
-from ..luks import crypttab
 from ..luks.crypttab import identity
 from ..luks.header import Header
+from ..volumes.volume import Volume
 from . import Check, Result
 from .headers import Headers
 
@@ -18,12 +16,8 @@ PORTABLE = "aes-xts-plain64"
 COPY = f"copy its data to a new volume that uses {PORTABLE}"
 
 
-def check(headers: Headers) -> Iterator[Check]:
-    findings = [*_crypttab(headers), *_headers(headers)]
-    try:
-        findings += _open_volumes()
-    except Error as error:
-        findings.append(Check("pinned", None, Result.UNKNOWN, str(error), "fix it, and retry"))
+def check(headers: Headers, opened: list[Volume]) -> Iterator[Check]:
+    findings = [*_crypttab(headers), *_headers(headers), *_open_volumes(opened)]
     yield from findings or [Check("pinned", None, Result.OK, "no volume is tied to a driver")]
 
 
@@ -52,16 +46,16 @@ def _reencrypt(header: str, cipher: str, detached: bool) -> str:
 
 
 def _crypttab(headers: Headers) -> Iterator[Check]:
-    for name, cipher in headers.option("cipher").items():
+    for entry, cipher in headers.option("cipher"):
         if names_driver(cipher):
             remedy = f"write cipher={_portable(cipher)}, which reads the same data"
-            yield _finding(name, str(crypttab.PATH), cipher, remedy)
+            yield _finding(entry.name, entry.place, cipher, remedy)
 
 
 def _headers(headers: Headers) -> Iterator[Check]:
     for place, cause in headers.unreadable.items():
         yield Check("pinned", place, Result.UNKNOWN, cause, "make the header readable, and retry")
-    detached = [identity(Path(path)) for path in headers.option("header").values()]
+    detached = [identity(Path(path)) for _, path in headers.option("header")]
     for header in headers.found:
         if cipher := next(filter(names_driver, _ciphers(header)), None):
             apart = identity(header.path) in detached or not header.offset
@@ -69,8 +63,8 @@ def _headers(headers: Headers) -> Iterator[Check]:
             yield _finding(str(header.path), "the LUKS header", cipher, remedy)
 
 
-def _open_volumes() -> Iterator[Check]:
-    for volume in volumes.every():
+def _open_volumes(opened: list[Volume]) -> Iterator[Check]:
+    for volume in opened:
         if volume.main.pinned:
             remedy = f"change its header, or whatever opens it, to an algorithm such as {PORTABLE}"
             yield _finding(volume.name, "the open volume", volume.main.cipher, remedy)

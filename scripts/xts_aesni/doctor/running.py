@@ -14,7 +14,7 @@ FIPS = Path("/proc/sys/crypto/fips_enabled")
 CPUINFO = Path("/proc/cpuinfo")
 
 
-def check(caution: str) -> Iterator[Check]:
+def check(uses: list[probe.Use], caution: str) -> Iterator[Check]:
     if read(FIPS) == "1":
         yield Check(
             "fips",
@@ -39,7 +39,7 @@ def check(caution: str) -> Iterator[Check]:
     if best.ours:
         yield Check("priority", None, Result.OK, f"new volumes get {best.name}")
         # No fault of the install's, and `status` has the exit code for it.
-        if names := probe.not_on_ours():
+        if names := [use.volume.name for use in uses if use.volume.eligible and use.ours is False]:
             detail = "still on stock, until they are reopened or `xts-aesni switch --all` is run"
             yield Check("volumes", None, Result.OK, f"{detail}: {', '.join(names)}")
         return

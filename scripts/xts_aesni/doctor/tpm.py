@@ -37,10 +37,10 @@ class Binding(NamedTuple):
 
 def bindings(headers: Headers) -> list[Binding]:
     found = [binding for header in headers.found for binding in _in_header(header)]
-    found += [Binding(name, _registers(text)) for name, text in headers.option("tpm2-pcrs").items()]
-    for name, script in headers.option("keyscript").items():
+    found += [Binding(entry.name, _registers(text)) for entry, text in headers.option("tpm2-pcrs")]
+    for entry, script in headers.option("keyscript"):
         if not DEBIANS_KEYSCRIPTS.fullmatch(script):
-            found.append(Binding(name, set(), f"{script} unlocks it"))
+            found.append(Binding(entry.name, set(), f"{script} unlocks it"))
     found += [Binding(place, set(), "its header cannot be read") for place in headers.unreadable]
     return [each for each in found if not each.doubt or any(DEVICES.glob("*"))]
 

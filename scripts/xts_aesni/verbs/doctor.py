@@ -3,6 +3,7 @@
 
 It changes nothing, and gives a remedy with each finding.  The checks:
 
+  header     no open volume has lost its LUKS header
   dkms       each installed kernel has the module, built for that very kernel
   initramfs  the boot images of the running and the newest kernel hold it
   tpm        which volumes would ask for their recovery key after a new boot image
@@ -20,7 +21,7 @@ exit codes: 0 all is well, 1 a problem, 2 an error,
 import argparse
 from collections.abc import Iterator
 
-from .. import output, system
+from .. import output, system, volumes
 from ..doctor import (
     Check,
     Result,
@@ -34,6 +35,7 @@ from ..doctor import (
     tpm,
 )
 from ..errors import Error, Exit
+from ..volumes import probe
 
 HOLDS_KEYS = True  # a table may hold one
 
@@ -47,17 +49,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def examine() -> list[Check]:
-    releases = installation.releases()
-    with headers.every() as found:
+def examine(uses: list[probe.Use]) -> list[Check]:
+    releases, opened = installation.releases(), [use.volume for use in uses]
+    with headers.every(opened) as found:
         bindings = tpm.bindings(found)
         return [
+            *headers.check(opened),
             *installation.check(releases),
             *images.check(releases, tpm.caution(bindings, tpm.NEW_IMAGE)),
             *tpm.check(bindings),
             *signature.check(releases, tpm.caution(bindings, tpm.NEW_KEY)),
-            *running.check(tpm.caution(bindings, tpm.NEW_IMAGE)),
-            *pinned.check(found),
+            *running.check(uses, tpm.caution(bindings, tpm.NEW_IMAGE)),
+            *pinned.check(found, opened),
         ]
 
 
@@ -74,14 +77,15 @@ def run(args: argparse.Namespace) -> int:
     if args.json and args.report:
         raise Error("--report is a text: give it without --json")
     system.require_root()
-    checks = examine()
+    uses = probe.survey(volumes.every())
+    checks = examine(uses)
     results = {check.result for check in checks}
     worst = next((r for r in (Result.PROBLEM, Result.UNKNOWN) if r in results), Result.OK)
 
     if args.json:
         output.print_json({"result": worst, "checks": [check._asdict() for check in checks]})
     elif args.report:
-        print(bug_report.text(lines(checks)))
+        print(bug_report.text(lines(checks), uses))
     else:
         print(*map(output.printable, lines(checks)), sep="\n")
     return {Result.OK: Exit.OK, Result.PROBLEM: Exit.FINDING, Result.UNKNOWN: Exit.UNKNOWN}[worst]

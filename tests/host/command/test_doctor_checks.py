@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from xts_aesni import system
+from xts_aesni import system, volumes
 from xts_aesni.doctor import Check, Result, bug_report, installation, pinned, running, signature
 from xts_aesni.doctor.headers import Headers
 from xts_aesni.kernel import drivers, module
@@ -99,7 +99,7 @@ def test_why_the_driver_is_not_loaded(files, monkeypatch, fips, flags, cmdline, 
     files(module, CMDLINE=cmdline)
     answers(monkeypatch, {"modprobe -c": "blacklist xts_aesni_bench\n"})
     monkeypatch.setattr(drivers, "registered", list)
-    *_, finding = running.check("")
+    *_, finding = running.check([], "")
     assert finding.result == "problem" and words in finding.detail and finding.remedy
 
 
@@ -163,9 +163,10 @@ def test_whether_a_kernel_has_its_own_build(files, monkeypatch, tmp_path, status
 def test_a_bug_report_names_no_uuid_or_host(monkeypatch, line, expected):
     uname = os.uname_result(("Linux", "db-1.example.org", "6.12", "", "x86_64"))
     monkeypatch.setattr(os, "uname", lambda: uname)
-    for name in "_machine", "_volumes", "_log":
+    for name in "_machine", "_log":
         monkeypatch.setattr(bug_report, name, lambda: [line])
-    assert bug_report.text([line]).count(f"\n  {expected}") == 4
+    monkeypatch.setattr(bug_report, "_volume", str)
+    assert bug_report.text([line], [line]).count(f"\n  {expected}") == 4
 
 
 def test_a_kernel_that_is_too_old_is_not_sent_for_headers():
@@ -179,6 +180,7 @@ def test_a_kernel_that_is_too_old_is_not_sent_for_headers():
 def test_exit_code(monkeypatch, capsys, results, code):
     checks = [Check("dkms", "a\nb", Result(result), "detail") for result in results.split()]
     monkeypatch.setattr(system, "require_root", lambda: None)
-    monkeypatch.setattr(doctor, "examine", lambda: checks)
+    monkeypatch.setattr(doctor, "examine", lambda uses: checks)
+    monkeypatch.setattr(volumes, "every", list)
     assert doctor.run(argparse.Namespace(json=False, report=False)) == code
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == results.split()
