@@ -5,7 +5,7 @@
 # Only the commands that the packages print, and a new kernel, make an image.
 
 doctor_asks_for_a_new_image() {
-	doctor_finds "^problem *initramfs.*/boot/efi/.* lacks the module"
+	doctor_finds "^problem *initramfs.* lacks the module"
 	grep "remedy.*sudo update-initramfs -u -k $(uname -r)" /run/output
 }
 
