@@ -60,7 +60,7 @@ selftests: host-packages ## build the kselftests, to run as root on this machine
 	@echo "Now run: sudo build/selftests/run_kselftest.sh"
 
 lint: host-packages ## run the linters, and build with every warning on
-	@scripts/run-tests test 'lint-*'
+	@scripts/run-tests full 'lint-*'
 
 bench: host-packages ## time the assembly beside stock and libraries; BENCH_ARGS=--help for more
 	@bench/native/run $(BENCH_ARGS)

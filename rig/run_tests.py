@@ -105,9 +105,13 @@ def main() -> int:
         for suite in sorted(chosen, key=lambda suite: suite.name):
             print(f"{suite.name:34} {suite.tier:6} {suite.seconds:5.0f} s")
         return 0
+    started = time.monotonic()
     chosen = prepare(chosen)
     print(f"Running {len(chosen)} suites, {args.jobs} at a time", flush=True)
     total = run_all(chosen, args.tier, args.jobs)
+    used = os.times()
+    cpu_seconds = used.children_user + used.children_system
+    print(f"In all, {time.monotonic() - started:.0f} s and {cpu_seconds:.0f} s CPU")
     print(total)
     return int(total.failed > 0)
 

@@ -123,7 +123,8 @@ def boot_scenario(path: Path) -> Suite:
         tier=tiers.mark(path).tier,
         command=f"tests/boot/run {path.stem}",
         format="tap",
-        seconds=100,
+        seconds=110,
+        sets=["boot", "deb"],
         skips=["needs root", "Debian 11 has left the mirror"],
         host=True,
     )

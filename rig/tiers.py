@@ -4,7 +4,7 @@
 Directly above a test, it is that test's.  Among a file's opening comments, it is for
 the file's other tests.  If it names kernels, the test is in `full` on the rest.
 
-This is also a pytest plugin, for Python 3.9 too, which adds the option --tiers.
+This is also a pytest plugin, for Python 3.9 too, which adds the option --tier.
 """
 
 from __future__ import annotations
@@ -77,9 +77,9 @@ def mark_of(test: Item, default: str = "full") -> Mark:
 
 
 def pytest_addoption(parser: Parser) -> None:
-    parser.addoption("--tiers", default="check", help="the host tests to run, as in test,full")
+    parser.addoption("--tier", choices=TIERS, help="run the host tests of this tier alone")
 
 
 def pytest_collection_modifyitems(config: Config, items: list[Item]) -> None:
-    wanted = config.getoption("tiers").split(",")
-    items[:] = [test for test in items if mark_of(test, default="check").tier in wanted]
+    if tier := config.getoption("tier"):
+        items[:] = [test for test in items if mark_of(test, default="check").tier == tier]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# tier: test
+# tier: full
 """make bench runs and reports what it should.  Nothing here depends on a speed."""
 
 import json
@@ -30,6 +30,7 @@ def test_json_has_every_contender_and_case():
         assert cycles[report["stock"]] > 0 and cycles[report["ours"]] > 0
 
 
+# tier: test
 def test_the_ratio_is_the_newest_stocks_best_over_ours_in_the_quietest_pass(tmp_path, monkeypatch):
     names = ("xts_aesni slow", "xts_aesni fast", "linux-6.1 a", "linux-7.3 slow", "linux-7.3 fast")
     passes = [(900, 400, 10, 900, 500), (300, 100, 10, 400, 150), (900, 200, 10, 900, 400)]

@@ -35,10 +35,17 @@ def debs(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def staged(tmp_path):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    root = tmp_path_factory.mktemp("installed") / "root"
     # Files must be readable by all, whatever the umask of whoever installs them.
-    run("make", "-C", "packaging", "install", f"DESTDIR={tmp_path}/root", umask=0o077)
+    run("make", "-C", "packaging", "install", f"DESTDIR={root}", umask=0o077)
+    return root
+
+
+@pytest.fixture
+def staged(installed, tmp_path):
+    run("cp", "-a", installed, tmp_path / "root")
     return tmp_path / "root"
 
 
@@ -141,6 +148,7 @@ def others(tmp_path_factory):
     return folder
 
 
+# tier: full
 @pytest.mark.parametrize("name", ["dkms", "tools"])
 @pytest.mark.parametrize("kind", ["rpm", "arch"])
 def test_other_packages_hold_what_debians_do(debs, others, tmp_path, kind, name):
@@ -157,10 +165,12 @@ def test_other_packages_hold_what_debians_do(debs, others, tmp_path, kind, name)
     assert theirs and theirs == contents(tmp_path / "deb")
 
 
+# tier: full
 def test_rpmlint_finds_nothing(others):
     run("rpmlint", "--strict", "--config=packaging/rpm/rpmlint.toml", *others.glob("rpm/*.rpm"))
 
 
+# tier: full
 @pytest.mark.parametrize("kind, layout", [("rpm", "kernel_install"), ("arch", "pacman_hooks")])
 def test_scripts_run_in_an_imitated_layout(others, kind, layout):
     run("tests/host/packaging/imitate", layout, others / kind)

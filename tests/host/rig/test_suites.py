@@ -106,13 +106,13 @@ HOST_TESTS = dedent("""\
     "opening, wanted, expected",
     [
         ("", "check", ["plain"]),
-        ("", "test,full", ["slow", "long"]),
+        ("", "full", ["long"]),
         ("# tier: test\n", "test", ["plain", "slow"]),
     ],
 )
 def test_a_host_test_is_in_check_unless_it_says_otherwise(tmp_path, opening, wanted, expected):
     (tmp_path / "test_a.py").write_text(opening + HOST_TESTS)
-    command = [sys.executable, "-m", "pytest", "-p", "rig.tiers", f"--tiers={wanted}", "--co", "-q"]
+    command = [sys.executable, "-m", "pytest", "-p", "rig.tiers", f"--tier={wanted}", "--co", "-q"]
     printed = subprocess.check_output([*command, tmp_path], cwd=TOP, text=True)
     assert re.findall(r"::test_([a-z]+)", printed) == expected
 

@@ -33,12 +33,14 @@ def test_a_kernel_warning():
     assert "planted" in done.stderr
 
 
+# tier: full
 def test_a_warning_that_never_reached_the_console():
     script = "dmesg -n 1 && modprobe xts_aesni_warn"
     done = vm("--modules", "tests/host/rig/warn", "--", "sh", "-c", script)
     assert_refused(done, "tainted itself")
 
 
+# tier: full
 def test_a_missing_path_by_default():
     done = vm("--append", "clearcpuid=vaes", "--", "true")
     assert_refused(done, "did not register: vaes256\n")
