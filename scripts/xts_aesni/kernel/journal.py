@@ -80,8 +80,11 @@ class Journal:
     def _save(self) -> None:
         assert self._file
         text = json.dumps(self._calls).encode() if self._calls else b""
-        os.pwrite(self._file.fileno(), text, 0)
-        self._file.truncate(len(text))
+        try:
+            os.pwrite(self._file.fileno(), text, 0)
+            self._file.truncate(len(text))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(STATE / self.name)) from error
 
 
 MACHINE = Journal("lock")  # for priorities, tables and measuring

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import signals, system
+from .. import files, signals, system
 from ..errors import Error
 from ..libc import Call, syscall
 from . import machine, stats
@@ -100,7 +100,7 @@ def _attempt(
 ) -> list[FioRun | None]:
     with tempfile.TemporaryDirectory(prefix="xts-aesni-fio-") as name:
         folder = Path(name)
-        (folder / "jobs.fio").write_text(script(jobs, runtime_ms))
+        files.write(folder / "jobs.fio", script(jobs, runtime_ms).encode())
         _supervise(folder, jobs, finished)
 
         # fio's remarks come first, in the same file.
