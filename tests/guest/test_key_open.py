@@ -48,9 +48,9 @@ def test_a_volume_whose_header_was_wiped(here, version):
     image, secret = luks(here, f"--type={version}", size=HEADER + len(DATA))
     cryptsetup("open", "--key-file", secret, image, NAME)
     store(DATA)
-    cryptsetup("close", NAME)
     wrap = ("--wrap-key-file", write(here / "wrap.key", b64(WRAPPING_KEY)))
     assert command("key", "export", image, "-o", "b.xml", "--key-file", secret, *wrap).code == 0
+    cryptsetup("close", NAME)
 
     with image.open("r+b") as file:
         file.write(bytes(HEADER))
@@ -91,7 +91,7 @@ def test_another_programs_backup(here, key, unit, start, offset):
     image = write(here / "img", image_of(DATA))
     file = write(here / "b.xml", backup(key, start, 8 * unit, len(DATA) // unit))
     argv = ["key", "open", file, image, NAME, "--read-write", "--json"]
-    argv += ["--offset", offset] if offset else []
+    argv += ["--force", "--offset", offset] if offset else ["--force"]
     outcome = command(*argv)
     assert outcome.code == 0, outcome
     assert outcome.json == {
@@ -109,9 +109,43 @@ def test_another_programs_backup(here, key, unit, start, offset):
     assert not subprocess.check_output(["losetup", "--associated", image])
 
 
-def test_unfit_key_size(here):
-    image, _ = luks(here, key=KEY[:48])
-    command("key", "export", image, "-ob.xml", "--plain").refused("its key has 384 bits")
+@pytest.mark.parametrize(
+    ("options", "key_bytes", "root"),
+    [
+        ("--sector-size=4096", 64, "DmCryptKeyBackup"),
+        ("--sector-size=2048", 48, "DmCryptKeyBackup"),
+        ("--type=luks1", 48, "DmCryptKeyBackup"),
+        ("--type=luks1 --cipher=aes-xts-plain", 32, "DmCryptKeyBackup"),
+        ("--cipher=aes-xts-essiv:sha256 --sector-size=4096", 64, "DmCryptKeyBackup"),
+        ("--cipher=aes-xts-benbi --sector-size=1024", 64, "DmCryptKeyBackup"),
+        ("--cipher=aes-xts-plain64be", 64, "DmCryptKeyBackup"),
+        ("--cipher=aes-xts-null", 64, "DmCryptKeyBackup"),
+        ("--type=luks1 --cipher=aes-xts-plain64:sha512", 64, "KeyBackup"),
+        ("--cipher=capi:xts(aes)-plain64", 64, "KeyBackup"),
+        ("--cipher=capi:xts_aesni_sse-plain64", 64, "KeyBackup"),
+    ],
+)
+def test_dm_crypt_reads_the_same_data_from_the_backup_and_a_new_header(
+    here, options, key_bytes, root
+):
+    image, secret = luks(here, *options.split(), key=KEY[:key_bytes], size=HEADER + len(SWAP))
+    cryptsetup("open", "--key-file", secret, image, NAME)
+    store(SWAP)
+    assert command("key", "export", NAME, "-olive.xml", "--plain", "-d", secret).code == 0
+    cryptsetup("close", NAME)
+    outcome = command("key", "export", image, "-ob.xml", "--plain", "-d", secret)
+    assert (outcome.code, outcome.err) == (0, "")
+    live, closed = (Path(file).read_text().partition("</ID>") for file in ("live.xml", "b.xml"))
+    assert f"<{root}>" in closed[0] and live[2] == closed[2]
+
+    write(image, bytes(HEADER) + image.read_bytes()[HEADER:])
+    assert command("key", "open", "b.xml", image, NAME).code == 0
+    assert MAPPED.read_bytes() == SWAP
+    cryptsetup("close", NAME)
+    outcome = command("key", "restore", "b.xml", image, "-d", secret, *CHEAP_KDF)
+    assert outcome.code == 0, outcome
+    cryptsetup("open", "--key-file", secret, image, NAME)
+    assert MAPPED.read_bytes() == SWAP
 
 
 def test_unfit_integrity(here):

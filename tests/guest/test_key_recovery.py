@@ -77,7 +77,7 @@ def test_a_volume_inside_another_is_not_taken_for_it(disk, undo):
     keyed = (*CHEAP_KDF, "--sector-size=512", "--key-size=512", "--volume-key-file", other)
     for layout, options in [("--header=header",) * 2, ("--offset=4096", "-dsecret")]:
         cryptsetup("luksFormat", *keyed, layout, inner, "secret")
-        assert export(inner, "-dsecret", options).code == 0
+        assert export(inner, "-dsecret", options).code == 1  # it holds noise
         assert base64.b64encode(KEY[::-1]).decode() in Path("b.xml").read_text()
 
 
@@ -130,7 +130,8 @@ def test_files_inside_the_volume_are_noticed(disk):
         assert outcome.code == 0 and "inside this very volume" in outcome.err
     assert export("vault", "-dsecret").err == ""
     zero_header(disk)
-    restore(disk, "--header=mnt/header").refused("inside the volume")
+    outcome = restore(disk, "--header=mnt/header")
+    assert outcome.code == 2 and "inside the volume" in outcome.err
     outcome = restore(disk, "--save=mnt/saved")
     assert outcome.code == 0 and "inside this very volume" in outcome.err
 

@@ -54,10 +54,10 @@ def xts(key, tweak, data, encrypt=True):
     return (cipher.encryptor() if encrypt else cipher.decryptor()).update(data)
 
 
-def xts_units(key, first, size, data, encrypt=True):
+def xts_units(key, first, size, data, encrypt=True, step=1):
     return b"".join(
         xts(key, (n % 2**128).to_bytes(16, "little"), data[start : start + size], encrypt)
-        for n, start in enumerate(range(0, len(data), size), first)
+        for n, start in zip(range(first, first + step * len(data), step), range(0, len(data), size))
     )
 
 
@@ -186,7 +186,8 @@ def wrapped_backup(key=KEY):
 def image_for(released_backup, folder):
     """Its volume, with SWAP for data and no header."""
     facts = json.loads(released_backup.with_suffix(".json").read_text())
-    data = xts_units(bytes(range(facts["key_bits"] // 8)), 0, 512, SWAP)
+    key, size = bytes(range(facts["key_bits"] // 8)), facts["data_unit_bits"] // 8
+    data = xts_units(key, 0, size, SWAP, step=size // 512)
     return write(folder / "image", bytes(512 * facts["offset_sectors"]) + data)
 
 

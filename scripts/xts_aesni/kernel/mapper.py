@@ -32,7 +32,6 @@ VERSION = 4
 
 # For udev, in the upper half of event_nr: make no links, and let nothing scan the device.
 UDEV_IGNORE = 0x4F << 16
-UDEV_ANNOUNCE = 0x40 << 16  # a new device, to be given its links
 
 
 class Command(IntEnum):

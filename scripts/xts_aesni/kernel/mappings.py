@@ -1,18 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""dm-crypt mappings of our own: temporary ones that vanish even on a kill, and lasting ones."""
+"""dm-crypt mappings of our own, which vanish even on a kill."""
 
 from __future__ import annotations
 
-import errno
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from .. import signals
-from ..errors import Error
 from . import blocks, drivers, mapper
 from .crypt_table import Segment
 from .journal import MACHINE
@@ -21,9 +17,6 @@ from .journal import MACHINE
 TEMPORARY = "CRYPT-TEMP-"
 PREFIX = "xts-aesni-temporary-"
 
-LONGEST_NAME = 127
-UDEV_CONTROL = Path("/run/udev/control")
-UDEV_SECONDS = 10
 RELEASE_SECONDS = 2
 
 
@@ -34,18 +27,11 @@ class Temporary(NamedTuple):
 
 
 def crypt(
-    sectors: int,
-    cipher: str,
-    key: bytes,
-    device: int,
-    *,
-    offset: int = 0,
-    iv_offset: int = 0,
-    options: Sequence[str] = (),
+    sectors: int, cipher: str, key: bytes, device: int, *, options: Sequence[str] = ()
 ) -> mapper.Target:
-    """A crypt target on an open block device.  Both offsets count 512-byte sectors."""
+    """A crypt target at the start of an open block device."""
     beneath = blocks.major_minor(os.fstat(device).st_rdev)
-    return Segment(0, sectors, cipher, key.hex(), iv_offset, beneath, offset, (*options,)).target()
+    return Segment(0, sectors, cipher, key.hex(), 0, beneath, 0, (*options,)).target()
 
 
 def load_on(driver: str, name: str, table: Sequence[mapper.Target], read_only: bool) -> None:
@@ -90,33 +76,3 @@ def _release(name: str, blank: Sequence[mapper.Target]) -> None:
 def remove(name: str) -> None:
     if mapper.query(name):
         mapper.remove_when_closed(name)
-
-
-def lasting(name: str, table: Sequence[mapper.Target], read_only: bool) -> Path:
-    """Map a table in /dev/mapper as a plain volume, which lasts until `cryptsetup close`."""
-    name = mapper.spelled(name)  # or cryptsetup would not find it
-    if "/" in name or not name.strip(".") or len(name) > LONGEST_NAME:
-        raise Error(f"'{name}' cannot name a volume: choose a short name with no slash")
-    link = Path(mapper.CONTROL).with_name(name)
-    with signals.uninterrupted():
-        try:
-            if link.exists():
-                raise OSError(errno.EBUSY, "")
-            device = mapper.create(name, f"CRYPT-PLAIN-{name}")
-        except OSError as error:
-            if error.errno != errno.EBUSY:
-                raise
-            raise Error(f"{link} already exists: choose another name") from error
-        try:
-            mapper.load(name, table, read_only)
-            mapper.resume(name, mapper.UDEV_ANNOUNCE)
-        except OSError:
-            mapper.remove_when_closed(name)
-            raise
-        deadline = time.monotonic() + UDEV_SECONDS
-        while UDEV_CONTROL.exists() and not link.exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        if not link.exists():
-            link.unlink(missing_ok=True)
-            link.symlink_to(device.node)
-    return link

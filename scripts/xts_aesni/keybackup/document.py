@@ -1,37 +1,50 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Read and write the KeyBackup structure of IEEE 1619-2007."""
+"""Read and write a key backup: IEEE 1619-2007's KeyBackup, or our own form for the rest.
+
+Our form has another root, and neither KeyScope nor Transform, so no other reader can misread it.
+"""
 
 from __future__ import annotations
 
 import base64
 import os
 import re
+import shlex
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import NamedTuple
 
 from .. import files
 from ..errors import Error
+from ..kernel.mapper import SECTOR
 from . import wrapping, xmltree
+from .scope import KEY_BITS, UNIT_BITS, Origin, Scope, iv_of
 from .xmltree import Element
 
 STANDARD = "IEEE STD 1619-2007"
 TRANSFORMS = {"XTS-AES-128": 256, "XTS-AES-256": 512}  # and the bits in their keys
+OWN_ROOT = "DmCryptKeyBackup"
+LUKS_MAGIC = b"LUKS\xba\xbe"
 MAX_COMMENT = 1024  # bytes
 
 # The format has no field for where the data starts, so our backups begin their Comment with it.
-ORIGIN = re.compile(
-    r"LUKS(?P<version>[12]) volume (?P<uuid>\S+), data at sector (?P<offset>[0-9]{1,20})\."
-)
+ORIGIN = re.compile(r"LUKS([12]) volume (\S+), data at sector ([0-9]{1,20})\.")
 
 TEMPLATE = """\
 <?xml version="1.0" encoding="UTF-8"?>
-<KeyBackup>
+<{root}>
   <StructureID>
     <ID Encoding="Base64">{id}</ID>
     <Comment>{comment}</Comment>
   </StructureID>
+{layout}
+  <KeyMaterial>
+    <KeyLength Encoding="Integer">{bits}</KeyLength>
+    <KeyValue Encoding="Base64">{value}</KeyValue>
+  </KeyMaterial>
+</{root}>
+"""
+STANDARD_LAYOUT = """\
   <Standard>
     <StandardNumber>{standard}</StandardNumber>
   </Standard>
@@ -42,13 +55,14 @@ TEMPLATE = """\
   </KeyScope>
   <Transform>
     <TransformName>XTS-AES-{half}</TransformName>
-  </Transform>
-  <KeyMaterial>
-    <KeyLength Encoding="Integer">{bits}</KeyLength>
-    <KeyValue Encoding="Base64">{value}</KeyValue>
-  </KeyMaterial>
-</KeyBackup>
-"""
+  </Transform>"""
+OWN_LAYOUT = """\
+  <Mapping>
+    <Cipher>{scope.cipher}</Cipher>
+    <IVOffset Encoding="Integer">{scope.start}</IVOffset>
+    <SectorSize Encoding="Integer">{size}</SectorSize>
+    <Sectors Encoding="Integer">{scope.units}</Sectors>
+  </Mapping>"""
 WRAPPED = """
       <xenc:EncryptedData xmlns:xenc="{namespace}"
           Type="{namespace}Content">
@@ -63,48 +77,27 @@ WRAPPED = """
     """
 
 
-class Scope(NamedTuple):
-    start: int  # the first data unit's tweak
-    unit_bits: int
-    units: int
-
-
 @dataclass(frozen=True)
 class Backup:
     id: bytes
     comment: str | None
-    standard: str
+    standard: str | None  # None: our own form
     standard_comment: str | None
     scope: Scope
-    transform: str
+    key_bits: int
     wrapped: bool
     key: bytes | None = field(repr=False)  # None: wrapped, and read without the wrapping key
 
     @property
-    def key_bits(self) -> int:
-        return TRANSFORMS[self.transform]
-
-    @property
-    def offset(self) -> int | None:
-        """The 512-byte sector at which the data started, if `key export` wrote this backup."""
-        origin = ORIGIN.match(self.comment or "")
-        return int(origin["offset"]) if origin else None
-
-    @property
-    def version(self) -> int | None:
-        """1 or 2, for LUKS1 or LUKS2, if `key export` wrote this backup."""
-        origin = ORIGIN.match(self.comment or "")
-        return int(origin["version"]) if origin else None
-
-    @property
-    def uuid(self) -> str | None:
-        """That of the LUKS volume, if `key export` wrote this backup."""
-        origin = ORIGIN.match(self.comment or "")
-        return origin["uuid"].lower() if origin else None
+    def origin(self) -> Origin | None:
+        """None unless `key export` wrote this backup."""
+        found = ORIGIN.match(self.comment or "")
+        return Origin(int(found[1]), found[2].lower(), int(found[3])) if found else None
 
 
-def make_comment(version: int, uuid: str, offset: int, remark: str) -> str:
-    comment = " ".join([f"LUKS{version} volume {uuid}, data at sector {offset}.", *remark.split()])
+def make_comment(origin: Origin, remark: str) -> str:
+    opening = f"LUKS{origin.version} volume {origin.uuid}, data at sector {origin.offset}."
+    comment = " ".join([opening, *remark.split()])
     if not comment.isprintable():
         raise Error("the comment holds a character that is not printable: remove it")
     if (excess := len(comment.encode()) - MAX_COMMENT) > 0:
@@ -118,20 +111,24 @@ def render(scope: Scope, comment: str, key: bytes, wrapping_key: bytes | None) -
         value = WRAPPED.format(
             namespace=wrapping.NAMESPACE, algorithm=wrapping.ALGORITHM, value=value
         )
+    bits = 8 * len(key)
+    fits = (scope.step, scope.iv) == (1, "plain64") and bits in TRANSFORMS.values()
+    root, layout = ("KeyBackup", STANDARD_LAYOUT) if fits else (OWN_ROOT, OWN_LAYOUT)
+    size = scope.unit_bits // 8
     return TEMPLATE.format(
+        root=root,
         id=base64.b64encode(os.urandom(16)).decode(),
         comment=escape(comment, quote=False),
-        standard=STANDARD,
-        scope=scope,
-        half=4 * len(key),
-        bits=8 * len(key),
+        layout=layout.format(standard=STANDARD, scope=scope, half=bits // 2, size=size),
+        bits=bits,
         value=value,
     ).encode()
 
 
 def read(path: Path, wrapping_key: bytes | None) -> Backup:
+    _refuse_header(path)
     root = xmltree.parse(path, files.read(path, files.MIB, "a key backup"))
-    if root.name != "KeyBackup":
+    if root.name not in ("KeyBackup", OWN_ROOT):
         raise root.error("is not KeyBackup, so this is no IEEE 1619 key backup")
 
     structure = root.child("StructureID")
@@ -139,47 +136,75 @@ def read(path: Path, wrapping_key: bytes | None) -> Backup:
     if len(identity) != 16:
         raise structure.child("ID").error(f"holds {len(identity)} bytes, but must hold 16")
 
-    standard = root.child("Standard")
-    number = standard.child("StandardNumber")
-    if not re.fullmatch(r"IEEE STD\.? 1619(-[0-9]{4})?", number.text().upper()):
-        raise number.error(f"must be {STANDARD}")
-
-    name = root.child("Transform").child("TransformName")
-    transform = name.text().upper()
-    if transform not in TRANSFORMS:
-        raise name.error(f"must be {' or '.join(TRANSFORMS)}")
-
     material = root.child("KeyMaterial")
     length, value = material.child("KeyLength"), material.child("KeyValue")
     bits = length.integer()
-    if bits != TRANSFORMS[transform]:
-        raise length.error(f"is {bits}, but {transform} has a key of {TRANSFORMS[transform]} bits")
+    standard = None if root.name == OWN_ROOT else root.child("Standard")
+    scope = _standard_scope(root, length) if standard else _own_scope(root, length)
     encrypted = value.optional("EncryptedData")
     key = _unwrap(encrypted, wrapping_key) if encrypted else value.binary()
     if key is not None and 8 * len(key) != bits:
         raise value.error(f"holds {8 * len(key)} bits, but KeyLength is {bits}")
 
-    comment, standard_comment = structure.optional("Comment"), standard.optional("StandardComment")
+    comment = structure.optional("Comment")
+    standard_comment = standard.optional("StandardComment") if standard else None
     return Backup(
         id=identity,
         comment=comment.text() if comment else None,
-        standard=number.text().upper(),
+        standard=standard.child("StandardNumber").text().upper() if standard else None,
         standard_comment=standard_comment.text() if standard_comment else None,
-        scope=_scope(root.child("KeyScope")),
-        transform=transform,
+        scope=scope,
+        key_bits=bits,
         wrapped=encrypted is not None,
         key=key,
     )
 
 
-def _scope(parent: Element) -> Scope:
+def _refuse_header(path: Path) -> None:
+    if path.is_file() or path.is_block_device():  # a pipe can be read only once
+        with path.open("rb") as file:
+            if file.read(len(LUKS_MAGIC)) == LUKS_MAGIC:
+                raise Error(
+                    f"{path} is a LUKS header or volume, not a key backup. If luksHeaderBackup "
+                    "wrote it, put it back with `sudo cryptsetup luksHeaderRestore DEVICE "
+                    f"--header-backup-file {shlex.quote(str(path))}`"
+                )
+
+
+def _standard_scope(root: Element, key_length: Element) -> Scope:
+    number = root.child("Standard").child("StandardNumber")
+    if not re.fullmatch(r"IEEE STD\.? 1619(-[0-9]{4})?", number.text().upper()):
+        raise number.error(f"must be {STANDARD}")
+    name = root.child("Transform").child("TransformName")
+    transform = name.text().upper()
+    if transform not in TRANSFORMS:
+        raise name.error(f"must be {' or '.join(TRANSFORMS)}")
+    if (bits := key_length.integer()) != (wanted := TRANSFORMS[transform]):
+        raise key_length.error(f"is {bits}, but {transform} has a key of {wanted} bits")
+
+    parent = root.child("KeyScope")
     start, size, length = map(parent.child, ("KeyScopeStart", "DataUnitSize", "KeyScopeLength"))
-    scope = Scope(start.integer(), size.integer(), length.integer())
-    if scope.unit_bits < 128:
-        raise size.error(f"is {scope.unit_bits} bits, but a data unit has at least 128")
+    if size.integer() < 128:
+        raise size.error(f"is {size.integer()} bits, but a data unit has at least 128")
+    return _bounded(Scope(start.integer(), size.integer(), length.integer()), length)
+
+
+def _own_scope(root: Element, key_length: Element) -> Scope:
+    parent = root.child("Mapping")
+    cipher, start, size, length = map(parent.child, ("Cipher", "IVOffset", "SectorSize", "Sectors"))
+    if key_length.integer() not in KEY_BITS:
+        raise key_length.error("must be 256, 384 or 512")
+    if not (iv := iv_of(cipher.text()[:100].lower())):
+        raise cipher.error("must be aes-xts-plain64, or AES-XTS with another of dm-crypt's IVs")
+    if (bits := 8 * size.integer()) not in UNIT_BITS:
+        raise size.error("must be 512, 1024, 2048 or 4096")
+    return _bounded(Scope(start.integer(), bits, length.integer(), bits // 8 // SECTOR, iv), length)
+
+
+def _bounded(scope: Scope, length: Element) -> Scope:
     if not scope.units:
         raise length.error("is 0, so the key covers no data")
-    if scope.start + scope.units > 1 << 128:
+    if scope.start + scope.units * scope.step > 1 << 128:
         raise length.error("runs past the last 128-bit tweak")
     return scope
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The LUKS volume that `key export` was given.  Unlike other verbs' volumes, it may be closed."""
+"""The volume that `key` was given.  Unlike other verbs' volumes, it may be closed."""
 
 from __future__ import annotations
 
@@ -7,45 +7,57 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from .. import output
+from .. import output, volumes
 from ..errors import Error
-from ..luks import crypttab, header
+from ..kernel import blocks
+from ..kernel.blocks import Block
+from ..luks import crypttab
 from ..luks.container import Container
 from ..luks.unlock import Offer
 from ..volumes import Volume, naming
 
 
-def volume(text: str, offer: Offer) -> Container:
-    found = _find(text, offer)
-    if isinstance(found, Path):
-        return Container(found, offer)
-    if text != found.name:
-        output.note(f"{text} stands for the volume {found.name}, on {found.device}")
-    return found
+def opened_on(device: Path, offer: Offer | None = None) -> list[Volume]:
+    """The open volumes whose ciphertext it holds.  Only root can look."""
+    if device.is_block_device():
+        disks = [Block.numbered(device.stat().st_rdev)]
+    else:
+        whole = (loop for loop in blocks.every("loop*") if loop.attribute("loop/offset") == "0")
+        path = os.path.realpath(device)
+        disks = [loop for loop in whole if loop.attribute("loop/backing_file") == path]
+    names = [block.attribute("dm/name") for disk in disks for block in disk.above]
+    found = [volumes.read(name, offer) for name in names if name and not os.geteuid()]
+    return [volume for volume in found if volume]
 
 
-def _find(text: str, offer: Offer) -> Path | Volume:
+def find(text: str, offer: Offer) -> Container:
     """A device that holds ciphertext names its own volume, never one that lies beneath it."""
     device = crypttab.device(text)
-    listed = {entry.name: crypttab.device(entry.source) for entry in crypttab.read()}
     if device.is_file():
-        return device
+        return _on(device, offer)
     found: list[Volume] = []
     with suppress(Error):
         found = naming.resolve([text], offer)
 
     if device.is_block_device():
+        own = _on(device, offer)
         is_mapping = any(volume.number == device.stat().st_rdev for volume in found)
-        in_crypttab = crypttab.identity(device) in map(crypttab.identity, listed.values())
-        detached = offer.headers or in_crypttab
-        if not found or header.uuid_on(device) or (detached and not is_mapping):
-            return device
+        if not found or own.luks_uuid or ((offer.headers or own.opened_by) and not is_mapping):
+            return own
     if len(found) > 1:
         names = ", ".join(volume.name for volume in found)
         raise Error(f"{text} lies on several volumes, and a backup holds one key: export {names}")
     if found:
+        if text != found[0].name:
+            output.note(f"{text} stands for the volume {found[0].name}")
         return found[0]
-    if text in listed:
-        return listed[text]
+    for entry in crypttab.read():
+        if entry.name == text:
+            return _on(crypttab.device(entry.source), offer)
     remedy = "run it with sudo" if os.geteuid() else "see `lsblk`"
     raise Error(f"{text} is no device, image, open volume or name in {crypttab.PATH}: {remedy}")
+
+
+def _on(device: Path, offer: Offer) -> Container:
+    luks = [volume for volume in opened_on(device, offer) if volume.luks_uuid]
+    return luks[0] if luks else Container(device, offer)

@@ -3,18 +3,17 @@
 
 from __future__ import annotations
 
-import errno
 import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from .. import system
 from ..errors import Error
-from ..kernel import loop, mappings
+from ..kernel import loop
+from ..kernel.blocks import Block
 from ..kernel.mapper import SECTOR
-from .document import Scope
-from .source import CIPHER, size_of
-
-UNIT_BITS = (4096, 8192, 16384, 32768)  # dm-crypt's sector sizes
+from .scope import UNIT_BITS, Scope
+from .source import sectors_of
 
 
 def place(scope: Scope, device: Path, offset: int | None) -> int:
@@ -24,11 +23,10 @@ def place(scope: Scope, device: Path, offset: int | None) -> int:
             f"DataUnitSize is {scope.unit_bits} bits, but dm-crypt can map only "
             f"{', '.join(map(str, UNIT_BITS))} (512 to 4096 bytes)"
         )
-    ratio = _sectors_per_unit(scope)
-    if (scope.start + scope.units) * ratio > 1 << 64:
+    if _iv_offset(scope) + scope.sectors > 1 << 64:
         raise Error("the scope's tweaks run past dm-crypt's 64-bit sector numbers")
 
-    have, need = size_of(device) // SECTOR, scope.units * ratio
+    have, need = sectors_of(device), scope.sectors
     if have < need + (offset or 0):
         raise Error(
             f"{device} has {have} sectors, but the scope needs {need} from sector {offset or 0}: "
@@ -42,37 +40,29 @@ def place(scope: Scope, device: Path, offset: int | None) -> int:
     return offset or 0
 
 
-def sectors_beyond(scope: Scope, device: Path, offset: int) -> int:
-    return size_of(device) // SECTOR - offset - scope.units * _sectors_per_unit(scope)
-
-
 def activate(
     key: bytes, scope: Scope, device: Path, offset: int, name: str, writable: bool
 ) -> None:
-    ratio = _sectors_per_unit(scope)
-    sectors = scope.units * ratio
-    options = [f"sector_size:{ratio * SECTOR}", "iv_large_sectors"] if ratio > 1 else []
+    ratio = scope.sectors_per_unit
+    options = [f"--cipher={scope.cipher}", f"--key-size={8 * len(key)}", f"--size={scope.sectors}"]
+    options += [f"--skip={_iv_offset(scope)}", f"--sector-size={ratio * SECTOR}"]
+    options += ["--iv-large-sectors"] if scope.step < ratio else []
+    options += [] if writable else ["--readonly"]
     with ExitStack() as stack:
-        try:
-            # The device mapper would share the device with another mapping.
+        # Large sectors must divide the offset and the device, which a loop device can arrange.
+        if offset % ratio or sectors_of(device) % ratio:
             os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
-            source = stack.enter_context(device.open("r+b" if writable else "rb")).fileno()
-            # Large sectors must start at a multiple of their size, which a loop device can arrange.
-            if device.is_file() or offset % ratio:
-                window = loop.attached(
-                    source, read_only=not writable, offset=offset * SECTOR, size=sectors * SECTOR
-                )
-                source, offset = stack.enter_context(window), 0
-            # The IV offset counts 512-byte sectors, even with iv_large_sectors.
-            first = scope.start * ratio
-            target = mappings.crypt(
-                sectors, CIPHER, key, source, offset=offset, iv_offset=first, options=options
-            )
-            mappings.lasting(name, [target], read_only=not writable)
-        except OSError as error:
-            reason = "it is in use" if error.errno == errno.EBUSY else error.strerror
-            raise Error(f"cannot map {device} as {name}: {reason}") from error
+            whole = stack.enter_context(device.open("r+b" if writable else "rb")).fileno()
+            start, size = offset * SECTOR, scope.sectors * SECTOR
+            window = loop.attached(whole, read_only=not writable, offset=start, size=size)
+            device, offset = Path(Block.opened(stack.enter_context(window)).node), 0
+        system.run(
+            *("cryptsetup", "open", "--batch-mode", "--type=plain", "--hash=plain", "--key-file=-"),
+            *(*options, f"--offset={offset}", "--", str(device), name),
+            stdin=key.decode(errors="surrogateescape"),
+        )
 
 
-def _sectors_per_unit(scope: Scope) -> int:
-    return scope.unit_bits // (8 * SECTOR)
+def _iv_offset(scope: Scope) -> int:
+    """dm-crypt's counts 512-byte sectors, even with iv_large_sectors."""
+    return scope.start * scope.sectors_per_unit // scope.step

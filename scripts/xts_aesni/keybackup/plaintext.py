@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -12,36 +13,65 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from .. import files, system
 from ..errors import Error
 from ..kernel.mapper import SECTOR
-from .document import Scope
+from .scope import Scope
 
 # Signatures lie near the start, but for those of RAID and ZFS, which may be near the end.
 HEAD, TAIL = files.MIB, files.MIB // 2
 NOTHING, SEVERAL = 2, 8  # blkid's exit codes
 # Other partition tables, such as Atari's, have so weak a signature that noise passes for one.
 TABLES = ("dos", "gpt")
+POLYNOMIAL = 1 << 128 | 0x87
+
+
+def _ends(scope: Scope, device: Path, offset: int) -> Iterator[tuple[int, bytes]]:
+    """The numbers and ciphertext of the units at both ends."""
+    size, numbers = scope.unit_bits // 8, range(scope.units)
+    with device.open("rb", 0) as data:
+        # An open volume's writes go past the cache of the device beneath it.
+        os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        for number in sorted({*numbers[: HEAD // size], *numbers[-TAIL // size :]}):
+            with suppress(OSError):  # a bad sector must not stop a rescue
+                yield number, os.pread(data.fileno(), size, offset * SECTOR + number * size)
+
+
+def is_blank(scope: Scope, device: Path, offset: int) -> bool:
+    """Whether nothing was ever written at either end: ciphertext is never a unit of zeros."""
+    return {any(unit) for _, unit in _ends(scope, device, offset)} == {False}
 
 
 def recognise(key: bytes, scope: Scope, device: Path, offset: int) -> str | None:
     """What the scope holds, such as ext4 or LVM2_member.  This takes no mapping, and no root."""
     size = scope.unit_bits // 8
-    numbers = range(scope.units)
-    with device.open("rb", 0) as data, open(os.memfd_create("plaintext"), "wb", 0) as sparse:
-        # An open volume's writes go past the cache of the device beneath it.
-        os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with open(os.memfd_create("plaintext"), "wb", 0) as sparse:
         sparse.truncate(scope.units * size)
-        for number in sorted({*numbers[: HEAD // size], *numbers[-TAIL // size :]}):
-            try:
-                unit = os.pread(data.fileno(), size, offset * SECTOR + number * size)
-            except OSError:
-                continue  # a bad sector must not stop a rescue
-            tweak = (scope.start + number).to_bytes(16, "little")
-            cipher = Cipher(algorithms.AES(key), modes.XTS(tweak)).decryptor()
-            os.pwrite(sparse.fileno(), cipher.update(unit), number * size)
-        return signature(Path(f"/proc/self/fd/{sparse.fileno()}"), [sparse.fileno()])
+        for number, unit in _ends(scope, device, offset):
+            os.pwrite(sparse.fileno(), _decrypt(key, scope.tweak(key, number), unit), number * size)
+        return _signature(Path(f"/proc/self/fd/{sparse.fileno()}"), [sparse.fileno()])
 
 
-def signature(path: Path, pass_fds: Sequence[int] = ()) -> str | None:
-    """What a device or file holds, as it is."""
+def _decrypt(key: bytes, tweak: bytes, unit: bytes) -> bytes:
+    if len(key) != 48:
+        return Cipher(algorithms.AES(key), modes.XTS(tweak)).decryptor().update(unit)
+    # OpenSSL has no XTS with AES-192.
+    inner, outer = (Cipher(algorithms.AES(half), modes.ECB()) for half in (key[:24], key[24:]))
+    mask, masks = int.from_bytes(outer.encryptor().update(tweak), "little"), 0
+    for bit in range(0, 8 * len(unit), 128):
+        masks |= mask << bit
+        mask = mask << 1 ^ (mask >> 127) * POLYNOMIAL
+
+    def masked(data: bytes) -> bytes:
+        return (int.from_bytes(data, "little") ^ masks).to_bytes(len(data), "little")
+
+    return masked(inner.decryptor().update(masked(unit)))
+
+
+def other_content(device: Path) -> str | None:
+    """What a device holds as it is, unless that is LUKS."""
+    found = _signature(device)
+    return None if found == "crypto_LUKS" else found
+
+
+def _signature(path: Path, pass_fds: Sequence[int] = ()) -> str | None:
     probe = ("blkid", "--probe", "--output=export", str(path.absolute()))
     result = system.run(*probe, check=False, pass_fds=pass_fds)
     if result.returncode == SEVERAL:

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import uuid
 from collections.abc import Sequence
@@ -10,11 +11,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import output
 from ..errors import Error
+from ..kernel import storage
 from ..luks import header, sources
-from . import new_header, overwrite, plaintext, whereabouts
+from ..volumes import Volume
+from . import named, new_header, overwrite, plaintext
 from .document import Backup
-from .new_header import Plan
+from .scope import Origin, iv_of
 
 
 @dataclass(frozen=True)
@@ -22,46 +26,93 @@ class Request:
     backup: Backup
     key: bytes = field(repr=False)
     device: Path
-    plan: Plan
+    plan: Origin
     key_file: str | None  # the new passphrase; None: ask for it
     format_options: Sequence[str]
     force: bool  # go on though the plaintext is not recognised
 
 
-def plan(backup: Backup, offset: int) -> Plan:
+def plan(backup: Backup, offset: int) -> Origin:
     """Another program's backup names no volume."""
-    new_header.require_fit(backup.scope, offset)
-    return Plan(backup.version or 2, backup.uuid or str(uuid.uuid4()), offset)
+    if unfit := new_header.obstacle(backup.scope):
+        raise Error(unfit)
+    return (backup.origin or Origin(2, str(uuid.uuid4()), 0))._replace(offset=offset)
 
 
 def detached(request: Request, path: Path) -> str | None:
     """Write the header to a new file.  Return what the plaintext is."""
-    if whereabouts.is_inside(path, request.device):
+    if storage.under(path.parent).is_on(request.device):
         raise Error(f"{path} would be inside the volume that it must open: name another place")
     with suppress(header.NotLuks, header.Unreadable), header.load(request.device) as old:
         _refuse_reencryption(request, old)
-    content = _recognise(request)
+    content, _ = _recognise(request, _open_volumes(request))
     overwrite.keep(path, _header(request))
+    if not storage.under(path.parent).lasts:
+        output.note(f"{path} may not outlast a reboot: copy it to a disk")
     return content
 
 
-def in_place(request: Request, saved: Path, replace: bool) -> str | None:
-    """Write the header before the data.  Return what the plaintext is."""
-    device, offset = request.device, request.plan.offset
+def in_place(request: Request, save: Path | None, replace: bool) -> tuple[str | None, Path]:
+    """Write the header before the data.  Return what the plaintext is, and the undo copy."""
+    device, offset, origin = request.device, request.plan.offset, request.backup.origin
     if not offset:
         raise Error("the data starts at sector 0, so its header was detached: give --header FILE")
-    with overwrite.claimed(device, request.plan) as disk:
-        starts = [offset, request.backup.offset, _check_place(request, replace)]
-        content = _recognise(request)
-        # Unless the plaintext shows where the data starts, it may be anywhere that is claimed.
-        data_at = offset if content else min(n for n in starts if n is not None)
-        overwrite.write(disk, _header(request), data_at, saved)
-    whereabouts.note_if_inside(saved, device)
-    return content
+    saved = save or _unused_name(device)
+    place = storage.under(saved.parent)
+    live = _open_volumes(request)
+    with overwrite.claimed(device, bool(live)):
+        judged = overwrite.read(device, new_header.METADATA)
+        occupied, old_offset = _check_place(request, replace)
+        content, proved = _recognise(request, live)
+        precious = occupied or (not proved and any(judged))
+        if precious and not place.lasts and not save:
+            raise Error(
+                f"the only copy of what this overwrites would be in {saved.parent}, which may not "
+                "outlast a reboot: give --save FILE on another disk"
+            )
+        # Without proof of where the data starts, it may be anywhere that is claimed.
+        others = () if proved else (origin.offset if origin else None, old_offset)
+        data_at = min(start for start in (offset, *others) if start is not None)
+        made = _header(request)
+        with header.locked(device):
+            if overwrite.read(device, len(judged)) != judged:
+                raise Error(f"another program has written to the header on {device}: look again")
+            overwrite.write(device, made, data_at, saved)
+    if place.is_on(device):
+        output.note(f"{saved} is inside this very volume, and would be lost with it: move it off")
+    elif precious and not place.lasts:
+        output.note(f"{saved} may not outlast a reboot: copy it to a disk")
+    return content, saved
 
 
-def _check_place(request: Request, replace: bool) -> int | None:
-    """Refuse to overwrite what may still be needed.  Return an old header's offset."""
+def _unused_name(device: Path) -> Path:
+    """A second run must keep what the first one saved."""
+    names = (Path(f"{device.name}.overwritten.{n}").absolute() for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _open_volumes(request: Request) -> list[Volume]:
+    """Those on the device, which the new header must describe."""
+    found, scope = named.opened_on(request.device), request.backup.scope
+    for volume in found:
+        main = volume.main
+        layout = (main.offset, 8 * main.sector_size, iv_of(main.cipher))
+        # One that is suspended cannot be read, and may have had its key wiped.
+        is_it = (
+            volume.luks_uuid == request.plan.uuid
+            if volume.suspended
+            else volume.has_key(request.key)
+        )
+        if not is_it or layout != (request.plan.offset, scope.unit_bits, scope.iv):
+            raise Error(
+                f"{request.device} is in use as {volume.name}, which has another key or layout "
+                "than this backup: check the device, the backup and the offset"
+            )
+    return found
+
+
+def _check_place(request: Request, replace: bool) -> tuple[bool, int | None]:
+    """Refuse to overwrite what may be needed.  Return if there is such, and a header's offset."""
     device = request.device
     try:
         with suppress(header.NotLuks), header.load(device) as old:
@@ -74,15 +125,16 @@ def _check_place(request: Request, replace: bool) -> int | None:
                 )
             if not replace:
                 raise Error(_has_header(device, old.uuid, request.plan.uuid))
-            return old.offset
+            return True, old.offset
     except header.Unreadable as error:
         raise Error(f"I/O error in the header's place on {device}: {overwrite.DETACH}") from error
-    if not replace and (found := plaintext.signature(device)) not in (None, "crypto_LUKS"):
+    found = plaintext.other_content(device)
+    if found and not replace:
         raise Error(
             f"{device} holds {found}, which a header would overwrite: check the device, "
             "or give --header FILE, or --replace-header to lose that"
         )
-    return None
+    return bool(found), None
 
 
 def _refuse_reencryption(request: Request, old: header.Header) -> None:
@@ -102,12 +154,14 @@ def _has_header(device: Path, found: str, wanted: str) -> str:
     )
 
 
-def _recognise(request: Request) -> str | None:
+def _recognise(request: Request, live: list[Volume]) -> tuple[str | None, bool]:
+    """What the plaintext is, and whether the key is proved.  A plain mapping proves nothing."""
     device, offset = request.device, request.plan.offset
     content = plaintext.recognise(request.key, request.backup.scope, device, offset)
-    if not content and not request.force:
+    proved = bool(content) or any(volume.luks_uuid and not volume.suspended for volume in live)
+    if not proved and not request.force:
         raise Error(f"{plaintext.doubt(device, offset)}, or give --force")
-    return content
+    return content, proved
 
 
 def _header(request: Request) -> bytes:
@@ -117,7 +171,8 @@ def _header(request: Request) -> bytes:
         passphrase = sources.key_file(request.key_file)
     if not passphrase:
         raise Error("the new header needs a passphrase: type one, or give --key-file")
-    return new_header.make(request.plan, request.key, passphrase, request.format_options)
+    scope = request.backup.scope
+    return new_header.make(request.plan, scope, request.key, passphrase, request.format_options)
 
 
 def _ask(device: Path) -> bytes:

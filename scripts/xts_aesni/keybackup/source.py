@@ -1,126 +1,103 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A LUKS volume's scope, if a key backup can describe the volume."""
+"""A LUKS volume's origin and scope, if a key backup can describe the volume."""
 
 from __future__ import annotations
 
 import os
-import shlex
 import stat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..kernel.mapper import SECTOR
-from ..luks.header import Header
-from .document import TRANSFORMS, Scope
+from ..luks.container import Container
+from ..volumes import HeaderState, Volume
+from .scope import Origin, Scope, iv_of
 
-CIPHER = "aes-xts-plain64"
-
-
-class Source(NamedTuple):
-    version: int
-    uuid: str
-    offset: int  # in sectors
-    key_bits: int
-    scope: Scope
+UNFINISHED = "its reencryption is unfinished, so no one key covers it"
+TAGGED = "it has integrity tags among its data"
 
 
 class Layout(NamedTuple):
+    """In 512-byte sectors, but for the size of the volume's own."""
+
     cipher: str
-    key_bits: int
-    offset: int  # in bytes
-    size: int | None = None  # None: to the end of the device
-    first_tweak: int = 0
+    offset: int
+    sectors: int | None = None  # None: to the end of the device
+    sector_size: int = SECTOR
+    iv_offset: int = 0
 
 
-class Unfit(Exception):
-    """Why the format cannot describe a volume."""
+class Unfit(Error):
+    """Why a backup cannot describe a volume."""
 
 
-def size_of(device: Path) -> int:
+def sectors_of(device: Path) -> int:
     mode = device.stat().st_mode
     if not (stat.S_ISBLK(mode) or stat.S_ISREG(mode)):
         raise Error(f"{device} is neither a block device nor an image file")
     with device.open("rb") as file:
-        return file.seek(0, os.SEEK_END)
+        return file.seek(0, os.SEEK_END) // SECTOR
 
 
-def may_be_header_alone(device: Path, volume: Source) -> bool:
-    """Nothing in a header says that it is detached, but ciphertext is never a sector of zeros."""
-    if not device.is_file():
-        return False
-    with device.open("rb") as file:
-        ends = (volume.offset, volume.offset + volume.scope.units - 1)
-        return not any(any(os.pread(file.fileno(), SECTOR, end * SECTOR)) for end in ends)
+def inspect(volume: Container) -> tuple[Origin, Scope]:
+    """An open volume's table needs no header, and cannot be out of date."""
+    if isinstance(volume, Volume):
+        version, uuid, layout = _from_table(volume)
+    else:
+        header = volume.header
+        version, uuid = header.version, header.uuid
+        layout = (
+            _only_segment(header.metadata) if version == 2 else Layout(header.cipher, header.offset)
+        )
+    if not (iv := iv_of(layout.cipher)):
+        raise Unfit(f"its cipher is {layout.cipher}")
 
-
-def inspect(device: Path, header: Header, output: Path) -> Source:
-    """`output` is where the backup was to go."""
-    try:
-        if header.version == 1:
-            segment = Layout(header.cipher, 8 * header.key_bytes, header.offset * SECTOR)
-        else:
-            segment = _only_segment(header.metadata)
-        if segment.cipher != CIPHER:
-            raise Unfit(f"its cipher is {segment.cipher}, not {CIPHER}")
-        if segment.key_bits not in TRANSFORMS.values():
-            raise Unfit(f"its key has {segment.key_bits} bits, not 256 or 512")
-    except Unfit as reason:
+    room, step = sectors_of(volume.device) - layout.offset, layout.sector_size // SECTOR
+    is_header = not (layout.offset or layout.sectors) and volume.device.samefile(volume.header.path)
+    if is_header or room < (layout.sectors or step):
         raise Error(
-            f"{device} does not fit an IEEE 1619 key backup: {reason}; "
-            f"back up its header instead, with `{_header_backup(header, output)}`"
-        ) from None
-
-    room = size_of(device) - segment.offset
-    detached = not segment.offset and device.samefile(header.path)
-    if detached or room < (segment.size or SECTOR):
-        raise Error(
-            f"{device} is a header without its data, or is cut short: "
+            f"{volume.device} is a header without its data, or is cut short: "
             "name the data's device, and give a detached header with --header"
         )
-    scope = Scope(segment.first_tweak, 8 * SECTOR, (segment.size or room) // SECTOR)
-    return Source(header.version, header.uuid, segment.offset // SECTOR, segment.key_bits, scope)
+    units = (layout.sectors or room) // step
+    scope = Scope(layout.iv_offset, 8 * layout.sector_size, units, step, iv)
+    return Origin(version, uuid, layout.offset), scope
 
 
-def _header_backup(header: Header, output: Path) -> str:
-    target = output.absolute().with_name(f"{output.stem}.luks-header")
-    sudo = ["sudo"] if "SUDO_USER" in os.environ else []
-    words = ["luksHeaderBackup", str(header.path.absolute()), "--header-backup-file", str(target)]
-    return shlex.join([*sudo, "cryptsetup", *words])
+def _from_table(volume: Volume) -> tuple[int, str, Layout]:
+    if not volume.luks_uuid:
+        raise Error(f"{volume.name} is not a LUKS volume")
+    header, main = volume.header if volume.header_state == HeaderState.FOUND else None, volume.main
+    if len(volume.table) > 1 or (header and header.reencrypting):
+        raise Unfit(UNFINISHED)
+    if main.option("integrity"):
+        raise Unfit(TAGGED)
+    if volume.uuid.startswith("CRYPT-LUKS2-OPAL-"):
+        raise Unfit("its drive encrypts it too")
+    layout = Layout(main.cipher, main.offset, main.length, main.sector_size, main.iv_offset)
+    return 1 if volume.format == "LUKS1" else 2, header.uuid if header else volume.luks_uuid, layout
 
 
 def _only_segment(metadata: dict[str, Any]) -> Layout:
     requirements = metadata["config"].get("requirements", {}).get("mandatory", [])
     if any("reencrypt" in requirement for requirement in requirements):
-        raise Unfit("its reencryption is unfinished, so no one key covers it")
+        raise Unfit(UNFINISHED)
     if len(metadata["segments"]) != 1:
         raise Unfit(f"it has {len(metadata['segments'])} segments, not one")
     ((number, segment),) = metadata["segments"].items()
     if segment["type"] != "crypt":
         raise Unfit(f"its segment is of type {segment['type']}, which is not dm-crypt alone")
     if "integrity" in segment:
-        raise Unfit("it has integrity tags among its data")
+        raise Unfit(TAGGED)
     if requirements:
         raise Unfit(f"it requires {', '.join(requirements)}")
-    if (size := segment["sector_size"]) != SECTOR:
-        raise Unfit(
-            f"its {size}-byte sectors have the tweaks 0, {size // SECTOR}, "
-            f"{2 * size // SECTOR}, ..., and the format's are consecutive"
-        )
-
-    # A keyslot may also hold a key that has nothing to do with the data.
-    slots = [
-        metadata["keyslots"][slot]
-        for digest in metadata["digests"].values()
-        if number in digest["segments"]
-        for slot in digest["keyslots"]
-    ]
-    if not slots:
+    if not any(d["keyslots"] for d in metadata["digests"].values() if number in d["segments"]):
         raise Error("no keyslot holds this volume's key any more, so there is none to export")
     return Layout(
         cipher=segment["encryption"],
-        key_bits=8 * slots[0]["key_size"],
-        offset=int(segment["offset"]),
-        size=None if segment["size"] == "dynamic" else int(segment["size"]),
-        first_tweak=int(segment["iv_tweak"]),
+        offset=int(segment["offset"]) // SECTOR,
+        sectors=None if segment["size"] == "dynamic" else int(segment["size"]) // SECTOR,
+        sector_size=segment["sector_size"],
+        iv_offset=int(segment["iv_tweak"]),
     )

@@ -13,8 +13,9 @@ from .document import Backup
 
 
 def describe(path: Path, backup: Backup, as_json: bool) -> None:
-    scope = backup.scope
+    scope, origin = backup.scope, backup.origin
     identity = base64.b64encode(backup.id).decode()
+    transform = f"XTS-AES-{backup.key_bits // 2}"
     digest = hashlib.sha256(backup.key).hexdigest() if backup.key else None
     if as_json:
         output.print_json(
@@ -24,12 +25,14 @@ def describe(path: Path, backup: Backup, as_json: bool) -> None:
                 "comment": backup.comment,
                 "standard": backup.standard,
                 "standard_comment": backup.standard_comment,
-                "transform": backup.transform,
+                "transform": transform,
+                "cipher": scope.cipher,
                 "key_bits": backup.key_bits,
                 "first_tweak": scope.start,
+                "tweak_step": scope.step,
                 "data_unit_bits": scope.unit_bits,
                 "data_units": scope.units,
-                "offset_sectors": backup.offset,
+                "offset_sectors": origin.offset if origin else None,
                 "wrapped": backup.wrapped,
                 "key_sha256": digest,
             }
@@ -42,10 +45,11 @@ def describe(path: Path, backup: Backup, as_json: bool) -> None:
         "File": path,
         "ID": identity,
         "Comment": backup.comment,
-        "Standard": backup.standard,
+        "Standard": backup.standard or "none: xts-aesni's own form",
         "Standard comment": backup.standard_comment,
-        "Transform": backup.transform,
+        "Transform": transform if backup.standard else f"{transform}, as {scope.cipher}",
         "First tweak": scope.start,
+        "Tweak step": None if backup.standard else scope.step,
         "Data unit": f"{scope.unit_bits} bits{in_bytes}",
         "Data units": f"{scope.units}{in_all}",
         "Key": f"{backup.key_bits} bits, {'wrapped' if backup.wrapped else 'not wrapped'}",

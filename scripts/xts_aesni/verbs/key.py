@@ -4,7 +4,7 @@
 A backup opens the data with no header and no passphrase, and changing the passphrase does
 not revoke it.  Make a wrapping key with `(umask 077; openssl rand -base64 32 >wrap.key)`.
 
-exit codes: 0 done, 2 an error or a refusal
+exit codes: 0 done, 1 export wrote a backup that it could not check, 2 an error or a refusal
 """
 
 from __future__ import annotations
@@ -17,11 +17,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import files, output, system
+from .. import output, system
 from ..arguments import integer
 from ..errors import Error, Exit
+from ..kernel import waiting
 from ..kernel.mapper import SECTOR
 from ..luks import header, unlock
+from ..volumes import Volume
 
 if TYPE_CHECKING:
     from ..keybackup.document import Backup
@@ -52,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     protection.add_argument("--plain", action="store_true", help="leave the key unprotected")
     export.add_argument("--comment", metavar="TEXT", default="", help="a note to keep with the key")
     unlock.add_options(export)
+    waiting.add_option(export)
 
     show = action("show", "Print a backup's scope and the SHA-256 of its key, never the key.")
     show.set_defaults(action=run_show)
@@ -77,6 +80,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--pbkdf", choices=("argon2id", "argon2i", "pbkdf2"), help=text)
     add("--pbkdf-memory", metavar="KIB", type=count, help=text)
     add("--pbkdf-force-iterations", metavar="N", type=count, help=text)
+    waiting.add_option(restore)
 
     for subparser in (export, show, open_, restore):
         output.add_json_option(subparser)
@@ -105,9 +109,16 @@ def sectors(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..keybackup import wrapping
+    from ..keybackup import named, wrapping
 
-    args.action(args, wrapping.read_key(args.wrap_key_file) if args.wrap_key_file else None)
+    try:
+        args.action(args, wrapping.read_key(args.wrap_key_file) if args.wrap_key_file else None)
+    except Error:
+        # Whoever is refused may well try again with the volume closed.
+        for volume in named.opened_on(args.device) if "device" in args else ():
+            if volume.warning:
+                output.note(f"{volume.name}: {volume.warning}")
+        raise
     return Exit.OK
 
 
@@ -119,32 +130,16 @@ def require_new(path: Path) -> None:
 
 
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, named, plaintext, source, summary, whereabouts
+    from ..keybackup import export, named, summary
 
     # Refuse what can be refused before asking for a passphrase.
     require_new(args.output)
-    container = named.volume(args.volume, unlock.offer(args))
-    device, found = container.device, container.header
-    volume = source.inspect(device, found, args.output)
-    comment = document.make_comment(volume.version, volume.uuid, volume.offset, args.comment)
-    holds_header = device.samefile(found.path)
-    key = container.key()
-    content = plaintext.recognise(key, volume.scope, device, volume.offset)
-    text = document.render(volume.scope, comment, key, wrapping_key)
-    files.write(args.output, text, 0o600, secret=args.plain)
-    summary.describe(args.output, document.read(args.output, wrapping_key), args.json)
-    if holds_header and source.may_be_header_alone(device, volume):
-        output.note(
-            f"{device} seems to hold no data. If it is a detached header, this backup's "
-            "scope is wrong: export the data's device, and give the header with --header"
-        )
-    elif not content:
-        output.note(
-            f"blkid recognises nothing in what this key decrypts on {device}. Unless the volume "
-            "is empty or holds raw data, the header is an old copy or another volume's, and "
-            "this backup opens nothing"
-        )
-    whereabouts.note_if_inside(args.output, device)
+    volume = named.find(args.volume, unlock.offer(args))
+    backup = export.write(volume, args.output, args.comment, wrapping_key)
+    summary.describe(args.output, backup, args.json)
+    if isinstance(volume, Volume) and volume.warning:
+        output.note(f"{volume.name}: {volume.warning}. Its key is now saved in {args.output}")
+    export.check(volume, backup)
 
 
 def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
@@ -162,33 +157,36 @@ def read_and_place(
     backup = document.read(args.file, wrapping_key)
     if backup.key is None:
         raise Error(f"the key in {args.file} is wrapped: give --wrap-key-file")
-    asked = backup.offset if args.offset is None else args.offset
+    asked = backup.origin.offset if args.offset is None and backup.origin else args.offset
     return backup, backup.key, plain_volume.place(backup.scope, args.device, asked)
 
 
 def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import plain_volume, plaintext
+    from ..keybackup import plain_volume, plaintext, source
 
     system.require_root()
     backup, key, offset = read_and_place(args, wrapping_key)
-    notes = []
+    notes, other = [], None
     try:
-        found = backup.uuid and header.uuid_on(args.device)
+        found = header.uuid_on(args.device)
+        other = plaintext.other_content(args.device)
     except header.Unreadable:
         found = None
         notes.append(f"the header on {args.device} gives I/O errors: copy the data off this disk")
-    if found and found != backup.uuid:
-        clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.uuid}"
+    if found and backup.origin and found != backup.origin.uuid:
+        clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.origin.uuid}"
         if args.read_write:
             raise Error(f"{clash}, so writes could destroy its data: check both names")
         notes.append(clash)
     content = plaintext.recognise(key, backup.scope, args.device, offset)
-    if not content and args.read_write and not args.force and os.isatty(0):
-        output.note(plaintext.doubt(args.device, offset))
-        confirm("Writes could destroy another volume's data. Allow them?")
-    elif not content:
-        notes.append(plaintext.doubt(args.device, offset))
-    if beyond := plain_volume.sectors_beyond(backup.scope, args.device, offset):
+    # A new file system may leave enough of the old volume for blkid.
+    if other or not content:
+        doubt = f"{args.device} holds {other}" if other else plaintext.doubt(args.device, offset)
+        if args.read_write and not args.force:
+            confirm(doubt)
+        else:
+            notes.append(doubt)
+    if beyond := source.sectors_of(args.device) - offset - backup.scope.sectors:
         notes.append(
             f"the last {beyond} sectors of {args.device} lie past the backup's scope, and are "
             "not mapped: a file system that reaches them is cut short"
@@ -198,7 +196,7 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         output.note(note)
 
     path = f"/dev/mapper/{args.name}"
-    size = backup.scope.units * backup.scope.unit_bits // 8
+    size = backup.scope.sectors * SECTOR
     if args.json:
         output.print_json(
             {
@@ -215,14 +213,20 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         print(output.printable(f"{line}, holding {content}" if content else line))
 
 
-def confirm(question: str) -> None:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    if os.read(0, 4096).strip().lower() not in (b"y", b"yes"):
-        raise Error("nothing was mapped: leave out --read-write to look first")
+def confirm(doubt: str) -> None:
+    if os.isatty(0):
+        output.note(doubt)
+        print("Writes could destroy data. Allow them? [y/N] ", end="", file=sys.stderr, flush=True)
+        if os.read(0, 4096).strip().lower() in (b"y", b"yes"):
+            return
+    raise Error(
+        f"{doubt}. Writes could destroy data, so nothing was mapped: "
+        "leave out --read-write to look first, or give --force"
+    )
 
 
 def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import overwrite, restore, summary
+    from ..keybackup import restore, summary
 
     backup, key, offset = read_and_place(args, wrapping_key)
     plan = restore.plan(backup, offset)
@@ -233,12 +237,12 @@ def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     }
     options = [f"{name}={value}" for name, value in costs.items() if value]
     request = restore.Request(backup, key, args.device, plan, args.key_file, options, args.force)
-    saved = None if args.header else args.save or overwrite.unused_name(args.device)
-    require_new(saved or args.header)
-    if saved:
-        content = restore.in_place(request, saved, args.replace_header)
+    if args.header or args.save:
+        require_new(args.header or args.save)
+    if args.header:
+        content, saved = restore.detached(request, args.header), None
     else:
-        content = restore.detached(request, args.header)
+        content, saved = restore.in_place(request, args.save, args.replace_header)
 
     if args.json:
         output.print_json(

@@ -4,21 +4,33 @@
 from __future__ import annotations
 
 import shlex
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .volume import Volume
 
 
-def way_out(name: str, device: Path, key_in_table: bool) -> str:
+def way_out(volume: Volume, key_in_table: bool, detached: bool) -> str:
     """One line.  tests/guest/test_key_rescue.py runs each command in it."""
-    volume, disk, node = map(shlex.quote, (name, str(device), f"/dev/mapper/{name}"))
-    export = f"sudo xts-aesni key export {volume} --plain -o FILE"
-    restore = f"sudo xts-aesni key restore FILE {disk}"
-    if key_in_table:
-        return f"Save its key on another disk with `{export}`, then write a header with `{restore}`"
+    words = (volume.name, str(volume.device), f"/dev/mapper/{volume.name}")
+    name, disk, node = map(shlex.quote, words)
+    export = f"sudo xts-aesni key export {name} --plain -o FILE"
+    restore = f"`sudo xts-aesni key restore FILE {disk}`"
+    put_back = f"run `sudo cryptsetup luksHeaderRestore {disk} --header-backup-file FILE`"
+    if detached:  # so a header on the device could overwrite data
+        put_back = "put that in the lost header's place"
+        restore = f"`sudo xts-aesni key restore FILE {disk} --header NEW-FILE`, and {put_back}"
+
+    ways = [f"With a header backup, {put_back}."]
+    if volume.main.aes_xts and not volume.main.option("integrity") and len(volume.table) == 1:
+        if key_in_table:
+            return f"Save its key on another disk with `{export}`, then run {restore}"
+        ways += [
+            f"With a key backup, run {restore}.",
+            f"With its key linked to a keyring, first run `{export} --volume-key-keyring KEY`.",
+        ]
     return (
-        f"With a key backup, run `{restore}`. With a header backup, run "
-        f"`sudo cryptsetup luksHeaderRestore {disk} --header-backup-file FILE`. If its key was "
-        f"linked to a keyring, make a key backup with `{export} --volume-key-keyring KEY`. "
-        "Otherwise copy the data to another disk now: copy the files, or remount its file systems "
-        "read-only and make an unencrypted image with "
+        f"{' '.join(ways)} Otherwise copy the data to another disk now: copy the files, or "
+        "remount its file systems read-only and make an unencrypted image with "
         f"`(umask 077; sudo dd if={node} of=FILE bs=4M iflag=direct conv=excl,fsync)`"
     )

@@ -227,7 +227,8 @@ class Volume(mapper.Device, Container):
     def warning(self) -> str | None:
         if self.header_state != HeaderState.LOST:
             return None
-        way_out = rescue.way_out(self.name, self.device, bool(self._key_in_table))
+        detached = bool(self._listed_headers) or not self.data_offset
+        way_out = rescue.way_out(self, bool(self._key_in_table), detached)
         return f"do not close it or reboot: {self._lookup[2]}. {way_out}"
 
     @cached_property

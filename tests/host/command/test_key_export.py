@@ -29,7 +29,7 @@ from support.samples import (
     write,
     xts_units,
 )
-from xts_aesni.keybackup import plain_volume, source
+from xts_aesni.keybackup import plain_volume, scope, source
 from xts_aesni.luks.container import Container
 
 
@@ -75,7 +75,7 @@ def test_openssl_decrypts_the_volume_from_a_wrapped_export(here):
     header = ("--header", here / "header")
     encrypt = ("reencrypt", "--encrypt", "--force-offline-reencrypt", "--disable-locks")
     cryptsetup(*encrypt, *CHEAP_KDF, "--sector-size=512", *header, "--key-file", secret, image)
-    assert export(image, *header, protection="--wrap-key-file=wrap.key").code == 0
+    assert "may open nothing" in export(image, *header, protection="--wrap-key-file=wrap.key").err
 
     value = base64.b64decode(element("CipherValue"))
     unwrap = ["openssl", "enc", "-d", "-aes-256-cbc", "-K", WRAPPING_KEY.hex(), "-iv"]
@@ -110,30 +110,59 @@ def test_an_unbound_key_is_not_taken_for_the_volumes(here):
     image, secret = luks(here)
     other = write(here / "other", "other")
     cryptsetup("luksAddKey", *CHEAP_KDF, "--unbound", "--key-size=512", image, other)
-    refused(export(image, secret=other), "cannot unlock")
+    refused(export(image, secret=other), "opens no key slot")
     refused(export(image, "--key-slot=1", secret=other), "no such key slot")
     assert export(image, secret=secret).code == 0
     assert base64.b64decode(element("KeyValue")) == KEY
 
 
 @pytest.mark.parametrize(
-    ("options", "size", "reason"),
+    ("option", "cipher", "size"),
     [
-        (["--sector-size=4096"], 64, "4096-byte sectors have the tweaks 0, 8, 16"),
-        (["--sector-size=1024"], 64, "1024-byte sectors have the tweaks 0, 2, 4"),
-        (["--cipher=aes-xts-plain"], 64, "its cipher is aes-xts-plain,"),
-        (["--type=luks1", "--cipher=aes-cbc-plain64"], 32, "its cipher is aes-cbc-plain64"),
+        ("--sector-size=4096", "aes-xts-plain64", 4096),
+        ("--sector-size=1024", "aes-xts-plain64", 1024),
+        ("--cipher=aes-xts-plain", "aes-xts-plain", 512),
     ],
 )
-def test_a_volume_that_the_format_cannot_describe(here, options, size, reason):
-    image, _ = luks(here, *options, key=KEY[:size])
-    refused(export(image), "does not fit", reason)
+def test_what_the_standard_cannot_state_does_not_look_like_it(here, option, cipher, size):
+    got = export(luks(here, option)[0], "--json").json
+    assert (got["standard"], got["cipher"], got["tweak_step"]) == (None, cipher, size // 512)
+    names = {node.tag for node in ElementTree.parse("b.xml").iter()}
+    assert not names & {"KeyBackup", "Standard", "KeyScope", "DataUnitSize", "TransformName"}
+    found = [element(name) for name in ("Cipher", "IVOffset", "SectorSize", "Sectors", "KeyValue")]
+    assert found == [cipher, "0", str(size), str((2 << 20) // size), b64(KEY)]
+
+
+@pytest.mark.parametrize(
+    ("cipher", "iv"),
+    [
+        ("aes-xts-plain64:sha512", "plain64"),
+        ("aes:1-xts-plain64", "plain64"),
+        ("capi:xts(aes)-plain64", "plain64"),
+        ("capi:xts-aes-aesni-plain64", "plain64"),
+        ("capi:xts_aesni_avx-plain", "plain"),
+        ("capi:xts(aes)-essiv:sha256", "essiv:sha256"),
+        ("aes:64-xts-plain64", None),
+        ("aes-xts-essiv", None),
+        ("aes-xts-random", None),
+        ("capi:essiv(xts(aes),sha256)-plain64", None),
+        ("capi:authenc(hmac(sha256),xts(aes))-plain64", None),
+        ("capi:xts(serpent)-plain64", None),
+    ],
+)
+def test_dm_crypts_spellings(cipher, iv):
+    assert scope.iv_of(cipher) == iv
+
+
+def test_another_cipher_is_refused(here):
+    image, _ = luks(here, "--type=luks1", "--cipher=aes-cbc-plain64", key=KEY[:32])
+    refused(export(image), "does not fit", "its cipher is aes-cbc-plain64")
 
 
 @pytest.mark.parametrize("options", [[], ["--header=it's a header"]])
 def test_the_command_given_instead_backs_up_the_header(here, monkeypatch, options):
     monkeypatch.delenv("SUDO_USER", raising=False)
-    image, secret = luks(here, "--sector-size=4096", *options)
+    image, secret = luks(here, "--cipher=aes-cbc-plain64", *options, key=KEY[:32])
     advice = export(image, *options).err.split("`")[1]
     subprocess.run(advice, shell=True, check=True, cwd="/")
     cryptsetup("open", "--test-passphrase", "--key-file", secret, "b.luks-header")
@@ -159,11 +188,10 @@ def test_segments_that_cryptsetup_does_not_make_on_an_image():
                 "config": {"requirements": {"mandatory": requirements}},
                 "segments": {str(n): segment for n, segment in enumerate(segments)},
                 "digests": {"0": {"segments": ["0"], "keyslots": ["3"]}},
-                "keyslots": {"0": {"key_size": 16}, "3": {"key_size": 64}},
             }
         )
 
-    assert only_segment(crypt) == ("aes-xts-plain64", 512, 8192, 1024, 9)
+    assert only_segment(crypt) == ("aes-xts-plain64", 16, 2, 512, 9)
     with pytest.raises(source.Unfit, match="2 segments"):
         only_segment(crypt, crypt)
     with pytest.raises(source.Unfit, match="hw-opal-crypt"):
@@ -250,7 +278,7 @@ def test_another_volumes_header_is_refused(here, version):
     image, _ = luks(here, f"--type=luks{version}")
     refused(export(image, "--header", another_volume(here)), "is the header of")
     cryptsetup("luksHeaderBackup", image, "--header-backup-file=copy")
-    assert export(image, "--header=copy").code == 0
+    assert export(image, "--header=copy", "--json").json["data_units"] == 4096
 
 
 def test_a_detached_header_with_an_offset_gets_notes(here, mapped):
@@ -264,7 +292,7 @@ def test_a_detached_header_with_an_offset_gets_notes(here, mapped):
 
     os.unlink("b.xml")
     outcome = export(data, "--header", header)
-    assert outcome.code == 0 and "If it is a detached header" not in outcome.err
+    assert outcome.code == 1 and "If it is a detached header" not in outcome.err
     assert "past the backup's scope" not in command("key", "open", "b.xml", data, "name").err
 
 
@@ -274,17 +302,17 @@ def test_an_image_with_data_at_either_end_is_no_header_alone(here, sector):
     with image.open("r+b") as file:
         os.pwrite(file.fileno(), KEY * 8, 512 * sector)
     outcome = export(image)
-    assert outcome.code == 0 and "If it is a detached header" not in outcome.err
+    assert outcome.code == 1 and "If it is a detached header" not in outcome.err
 
 
-def test_a_key_that_does_not_fit_the_data_gets_a_note(here):
+def test_a_key_that_does_not_fit_the_data_is_not_called_good(here):
     image, _ = luks(here)
     data = write(here / "data", bytes(2 << 20) + xts_units(KEY, 0, 512, SWAP))
     outcome = export(data, "--header", image)
     assert (outcome.code, outcome.err) == (0, "")
     os.unlink("b.xml")
     outcome = export(data, "--header", another_volume(here))
-    assert outcome.code == 0 and "this backup opens nothing" in outcome.err
+    assert outcome.code == 1 and "may open nothing" in outcome.err and element("KeyValue")
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -7,6 +7,7 @@ import resource
 
 import pytest
 
+from support import TOP
 from support.command import command, forked
 from support.samples import KEY, WRAPPING_KEY, b64, backup, shared, wrapped_backup, write
 from xts_aesni import libc, memory
@@ -44,7 +45,9 @@ def test_the_scope_and_digest_are_shown_and_never_the_key(show, tmp_path):
         "standard_comment": None,
         "transform": "XTS-AES-256",
         "key_bits": 512,
+        "cipher": "aes-xts-plain64",
         "first_tweak": 5,
+        "tweak_step": 1,
         "data_unit_bits": 4096,
         "data_units": 100,
         "offset_sectors": None,
@@ -142,6 +145,23 @@ def test_a_faulty_backup(show, old, new, message):
     outcome = show(re.sub(old, new, backup()))
     outcome.refused("b.xml", message)
     assert b64(KEY)[:12] not in outcome.err
+
+
+OWN_FORM = (TOP / "tests/released/1.2.0/luks2-4096.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("aes-xts-plain64", "aes-cbc-plain64", "line 8: Cipher must be"),
+        (">4096<", ">32768<", "line 10: SectorSize must be"),
+        (">64<", ">0<", "line 11: Sectors is 0"),
+        (">512<", ">128<", "line 14: KeyLength must be"),
+        ("DmCryptKeyBackup", "KeyBackup", "KeyBackup has no Standard"),
+    ],
+)
+def test_a_faulty_backup_in_our_own_form(show, old, new, message):
+    show(OWN_FORM.replace(old, new)).refused(message)
 
 
 def test_faulty_wrapping(show):

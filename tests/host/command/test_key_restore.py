@@ -2,6 +2,7 @@
 """`key restore`, and `key open`'s look at the plaintext, on images.  cryptsetup is the judge."""
 
 import errno
+import fcntl
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import at_terminal, command, exit_code, fork
+from support.command import Child, at_terminal, command, exit_code, fork
 from support.samples import (
     CHEAP_KDF,
     KEY,
@@ -25,7 +26,8 @@ from support.samples import (
     xts_units,
 )
 from xts_aesni import files
-from xts_aesni.keybackup import overwrite, plain_volume
+from xts_aesni.kernel import storage
+from xts_aesni.keybackup import new_header, overwrite, plain_volume
 
 IMAGE = Path("luks.img")
 
@@ -33,6 +35,7 @@ IMAGE = Path("luks.img")
 @pytest.fixture(autouse=True)
 def here(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(storage, "under", lambda _: storage.Storage("ext4", []))
     write(Path("new"), b"new\n\xff\0words")
     return tmp_path
 
@@ -153,6 +156,55 @@ def test_nothing_is_written_unless_it_is_saved(monkeypatch):
     refused(because="give --save")
 
 
+@pytest.mark.parametrize("options", [[], ["--replace-header"]])
+def test_of_two_at_once_only_one_succeeds(monkeypatch, options):
+    def overtaken(*args, make=new_header.make):
+        monkeypatch.setattr(new_header, "make", make)
+        assert restore("--key-file=secret", *options).code == 0
+        return make(*args)
+
+    volume(lose=not options)
+    monkeypatch.setattr(new_header, "make", overtaken)
+    restore(*options).refused("another program has written")
+    assert key_in(passphrase="secret") == KEY
+
+
+def test_it_waits_for_cryptsetups_lock_on_an_image():
+    volume()
+    with IMAGE.open("rb") as image:
+        fcntl.flock(image, fcntl.LOCK_SH)
+        child = Child(*RESTORE, "--key-file=new")
+        assert "waiting for" in child.stderr.readline()
+        assert not dump(IMAGE)
+    assert child.finish().code == 0 and key_in() == KEY
+
+
+@pytest.mark.parametrize("what", ["a header", "swap", "perhaps raw data", "nothing of use"])
+def test_the_only_copy_of_something_is_not_left_in_ram(monkeypatch, what):
+    volume(lose=what != "a header", data=NOISE if what == "perhaps raw data" else SWAP)
+    if what == "swap":
+        overlay(0, SWAP)
+    monkeypatch.setattr(storage, "under", lambda _: storage.Storage("tmpfs", []))
+    if what == "nothing of use":
+        assert restore("--replace-header", "--force").code == 0
+    else:
+        refused("--replace-header", "--force", because="give --save FILE on another disk")
+        assert "may not outlast" in restore("--replace-header", "--force", "--save=chosen").err
+    assert key_in() == KEY
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_header_backup_is_named_with_the_command_that_takes_it(version):
+    volume(f"--type=luks{version}", lose=False)
+    cryptsetup("luksHeaderBackup", IMAGE, "--header-backup-file=my header")
+    overlay(0, bytes(1 << 20))
+    outcome = command("key", "restore", "my header", IMAGE)
+    outcome.refused("is a LUKS header")
+    advice = outcome.err.split("`")[1].removeprefix("sudo ").replace("DEVICE", str(IMAGE))
+    subprocess.run(f"{advice} --batch-mode", shell=True, check=True)
+    assert key_in(passphrase="secret") == KEY
+
+
 def test_a_good_header_is_kept_unless_told_otherwise():
     volume(lose=False)
     refused(because="still has its LUKS header")
@@ -264,7 +316,6 @@ def test_another_programs_backup():
     write(IMAGE, bytes(2 << 20) + xts_units(KEY, 0, 512, SWAP))
     for scope, options, reason in [
         ({"start": 0}, [], "give --offset"),
-        ({"start": 0}, ["--offset=4095"], "not a multiple of 8"),
         ({"start": 0}, ["--offset=8", "--force"], "offset is too small"),
         ({"start": 5}, ["--offset=2MiB"], "its first tweak is 5"),
         ({"start": 0, "unit_bits": 32768}, ["--offset=2MiB"], "have 32768 bits"),
@@ -330,9 +381,18 @@ def test_open_warns_of_noise(opening):
     for outcome in (
         at_terminal(opening, {}),
         at_terminal([*opening, "--read-write", "--force"], {}),
-        command(*opening, "--read-write"),
+        command(*opening, "--read-write", "--force"),
     ):
         assert outcome.code == 0 and "blkid recognises nothing" in outcome.err
+
+
+@pytest.mark.parametrize("because", ["blkid recognises nothing", "holds swap"])
+def test_open_allows_no_doubtful_writes_with_nobody_to_ask(opening, because):
+    volume(data=SWAP if because == "holds swap" else NOISE)
+    if because == "holds swap":
+        overlay(0, SWAP)
+    command(*opening, "--read-write").refused(because, "--force")
+    assert not os.path.exists("mapped")
 
 
 @pytest.mark.parametrize(("answer", "code"), [(b"", 2), (b"n", 2), (b" Yes ", 0)])
