@@ -1,85 +1,47 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Offsets of structure members, from the running kernel's type information (linux/btf.h)."""
+"""Offsets of structure members, from the running kernel's type information (linux/btf.h).
+
+A structure is its name, its kind with a count of members, its size, and then the members.  We
+search for the first two, rather than walk the types, and so need know no other kind.
+"""
 
 from __future__ import annotations
 
+import re
 import struct
-from collections.abc import Collection, Iterator
-from enum import IntEnum
 
-HEADER = struct.Struct("<HBxIIIII")  # magic, version, own length; where types, then names, lie
-MAGIC = 0xEB9F
-
-Kind = IntEnum(
-    "Kind",
-    "INT PTR ARRAY STRUCT UNION ENUM FWD TYPEDEF VOLATILE CONST RESTRICT FUNC FUNC_PROTO VAR "
-    "DATASEC FLOAT DECL_TAG TYPE_TAG ENUM64",
-)
-
-# A type is three 32-bit words: its name, its kind with a count of items, and its size.  Some kinds
-# have more words after those, either once or for each item.
-TYPE_WORDS = MEMBER_WORDS = 3
-WORDS_ONCE = {Kind.INT: 1, Kind.ARRAY: 3, Kind.VAR: 1, Kind.DECL_TAG: 1}
-WORDS_PER_ITEM = {
-    Kind.STRUCT: MEMBER_WORDS,
-    Kind.UNION: MEMBER_WORDS,
-    Kind.ENUM: 2,
-    Kind.FUNC_PROTO: 2,
-    Kind.DATASEC: 3,
-    Kind.ENUM64: 3,
-}
-KINDS = {kind.value: kind for kind in Kind}
-KIND_SHIFT, KIND_MASK, ITEMS_MASK = 24, 0x7F, 0xFFFFFF
+HEADER = struct.Struct("<4xIIIII")  # its own length; where the types, then the names, lie
+MAGIC = b"\x9f\xeb\x01"  # and the version
+MEMBER = struct.Struct("<I4xI")  # its name and offset
+COUNT_AND_KIND = rb"(..)\0[\x04\x84]...."  # and the size
 BIT_OFFSET_MASK = 0xFFFFFF  # above it is a bit field's width
 
-Layouts = dict[str, dict[str, int]]
 
+class Types:
+    def __init__(self, *files: bytes) -> None:
+        """The kernel's, then perhaps a module's, whose names are numbered on from the kernel's."""
+        self._types, self._names = b"", b""
+        for data in files:
+            if not data.startswith(MAGIC) or len(data) < HEADER.size:
+                raise ValueError("it is in a format that we do not know")
+            start, types, types_size, names, names_size = HEADER.unpack_from(data)
+            self._types = data[start + types :][:types_size] + self._types  # the module's first
+            self._names += data[start + names :][:names_size]
 
-def layouts(wanted: Collection[str], kernel: bytes, module: bytes | None = None) -> Layouts:
-    """Each wanted structure's members, with their offsets in bytes.  Raises ValueError.
+    def offset(self, structure: str, member: str) -> int:
+        """In bytes.  Raises ValueError."""
+        pattern = re.escape(struct.pack("<I", self._number(structure))) + COUNT_AND_KIND
+        wanted = self._number(member)
+        for found in re.finditer(pattern, self._types, re.DOTALL):
+            count = int.from_bytes(found[1], "little")
+            members = self._types[found.end() : found.end() + count * MEMBER.size]
+            if found.start() % 4 == 0 and len(members) == count * MEMBER.size:
+                for name, bits in MEMBER.iter_unpack(members):
+                    if name == wanted:
+                        return int(bits & BIT_OFFSET_MASK) // 8
+        raise ValueError(f"it lacks {structure}.{member}")
 
-    A module's file holds only what the kernel's lacks, and its names continue the kernel's.
-    """
-    found: Layouts = {}
-    try:
-        sections = [_sections(data) for data in (kernel, module) if data is not None]
-        names = b"".join(names for _, names in sections)
-        for types, _ in reversed(sections):
-            for name, members in _structures(types):
-                if (text := _name(names, name)) in wanted and text not in found:
-                    found[text] = _offsets(names, members)
-                    if len(found) == len(wanted):
-                        return found
-    except (struct.error, LookupError, TypeError) as error:
-        raise ValueError("it is in a format that we do not know") from error
-    raise ValueError(f"it lacks struct {min(set(wanted) - set(found))}")
-
-
-def _sections(data: bytes) -> tuple[memoryview, bytes]:
-    magic, version, start, types, types_size, names, names_size = HEADER.unpack_from(data)
-    if (magic, version) != (MAGIC, 1):
-        raise struct.error
-    body = memoryview(data)[start:]
-    return body[types : types + types_size].cast("I"), bytes(body[names : names + names_size])
-
-
-def _structures(words: memoryview) -> Iterator[tuple[int, memoryview]]:
-    at, end = 0, len(words)
-    while at < end:
-        name, info = words[at], words[at + 1]
-        kind, items = KINDS[info >> KIND_SHIFT & KIND_MASK], info & ITEMS_MASK
-        start = at + TYPE_WORDS
-        at = start + WORDS_ONCE.get(kind, 0) + WORDS_PER_ITEM.get(kind, 0) * items
-        if kind is Kind.STRUCT:
-            yield name, words[start:at]
-
-
-def _offsets(names: bytes, members: memoryview) -> dict[str, int]:
-    return {
-        _name(names, name): (bits & BIT_OFFSET_MASK) // 8
-        for name, _type, bits in struct.iter_unpack("<3I", members)
-    }
-
-
-def _name(names: bytes, at: int) -> str:
-    return names[at : names.index(0, at)].decode()
+    def _number(self, name: str) -> int:
+        if (at := self._names.find(b"\0%s\0" % name.encode())) < 0:
+            raise ValueError(f"it lacks {name}")
+        return at + 1

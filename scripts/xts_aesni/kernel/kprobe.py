@@ -12,10 +12,9 @@ import os
 import re
 import struct
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from ..libc import Call, syscall
 from .journal import PROBE
@@ -39,54 +38,32 @@ FIELD = re.compile(r"field:(__data_loc )?[^;]*?(\w+);\s*offset:(\d+);\s*size:(\d
 Sample = dict[str, str]  # by field, with numbers in decimal
 
 
-class Member(NamedTuple):
-    offset: int
-    size: int
-    is_string: bool
-
-    def value(self, sample: bytes) -> str:
-        data = sample[self.offset : self.offset + self.size]
-        if not self.is_string:
-            return str(int.from_bytes(data, "little"))
-        start, size = STRING.unpack(data)
-        return sample[start : start + size].rstrip(b"\0").decode("latin-1")
-
-
-def parse_format(text: str) -> dict[str, Member]:
-    """An event's `format` file.  The fields that come before ours differ between kernels."""
-    return {
-        name: Member(int(offset), int(size), bool(string))
-        for string, name, offset, size in FIELD.findall(text)
-    }
+def decode(records: bytes, layout: str) -> Iterator[Sample]:
+    """`layout` is the event's `format` file.  The fields before ours differ between kernels."""
+    while records:
+        kind, size = RECORD.unpack_from(records)
+        data, records, sample = records[RECORD.size : size], records[size:], {}
+        if kind == PERF_RECORD_SAMPLE:
+            for is_string, name, offset, width in FIELD.findall(layout):
+                field = data[int(offset) :][: int(width)]
+                sample[name] = str(int.from_bytes(field, "little"))
+                if is_string:
+                    start, length = STRING.unpack(field)
+                    sample[name] = data[start:][:length].rstrip(b"\0").decode("latin-1")
+            yield sample
 
 
-class Listener(NamedTuple):
-    memory: mmap.mmap
-    control: memoryview
-    fields: dict[str, Member]
-
-    def samples(self) -> list[Sample]:
-        """One for each call of the function since the last time."""
-        records, at, found = self._take(), 0, []
-        while at < len(records):
-            kind, size = RECORD.unpack_from(records, at)
-            if kind == PERF_RECORD_SAMPLE:
-                sample = records[at + RECORD.size : at + size]
-                found.append({name: field.value(sample) for name, field in self.fields.items()})
-            at += size
-        return found
-
-    def _take(self) -> bytes:
-        head, tail = self.control[HEAD], self.control[TAIL]
-        start, size = mmap.PAGESIZE + tail % RING, head - tail
-        to_the_end = self.memory[start : start + size]
-        wrapped_around = self.memory[mmap.PAGESIZE : mmap.PAGESIZE + size - len(to_the_end)]
-        self.control[TAIL] = head
-        return to_the_end + wrapped_around
+def take(memory: mmap.mmap, layout: str) -> list[Sample]:
+    """One for each call of the function since the last time."""
+    with memoryview(memory).cast("Q") as control:
+        head, tail = control[HEAD], control[TAIL]
+        ring = memory[mmap.PAGESIZE :] * 2  # a record may wrap around its end
+        control[TAIL] = head
+    return list(decode(ring[tail % RING :][: head - tail], layout))
 
 
 @contextmanager
-def listening(function: str, fetches: Mapping[str, str]) -> Iterator[Listener]:
+def listening(function: str, fetches: dict[str, str]) -> Iterator[Callable[[], list[Sample]]]:
     """`fetches` gives each field's name its expression, in the syntax of kprobe_events."""
     arguments = " ".join(f"{name}={fetch}" for name, fetch in fetches.items())
     with ExitStack() as stack:
@@ -96,13 +73,12 @@ def listening(function: str, fetches: Mapping[str, str]) -> Iterator[Listener]:
         _define(tracefs, f"p:{EVENT} {function} {arguments}")  # idle until someone listens
         event = tracefs / "events" / EVENT
         number = int((event / "id").read_text())
-        fields = parse_format((event / "format").read_text())
+        layout = (event / "format").read_text()
         request = ATTRIBUTES.pack(PERF_TYPE_TRACEPOINT, ATTRIBUTES.size, number, 1, PERF_SAMPLE_RAW)
         descriptor = syscall(Call.PERF_EVENT_OPEN, request, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)
         stack.callback(os.close, descriptor)
         memory = stack.enter_context(mmap.mmap(descriptor, mmap.PAGESIZE + RING))
-        control = stack.enter_context(memoryview(memory).cast("Q"))
-        yield Listener(memory, control, {name: fields[name] for name in fetches})
+        yield lambda: take(memory, layout)
 
 
 def delete() -> None:

@@ -9,19 +9,20 @@ read the disk, and a difference counts only if it lasts.
 
 from __future__ import annotations
 
+import os
 import random
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from .. import output, volumes
 from ..errors import Error
-from ..kernel import mapper, mappings, reader
+from ..kernel import blocks, loop, mapper, mappings, reader
 from ..kernel.crypt_table import Segment
 from ..kernel.reader import Reader
-from . import Volume, health, probe, snapshot
+from . import Volume, health, probe
 
 SAMPLE = 64 << 10
 REREADS = 32
@@ -83,7 +84,7 @@ class Crosscheck:
     volume: Volume
     mapping_names: dict[str, str]  # by driver
     sides: list[Reader]  # of those mappings
-    copy: snapshot.Snapshot | None
+    copy: BinaryIO | None  # in memory, as large as the volume, and holding one piece at a time
     disks: dict[str, Reader]
     tally: Tally
 
@@ -133,12 +134,15 @@ class Crosscheck:
             else:
                 self._settle(sector)
 
-    def _copy(self, copy: snapshot.Snapshot, piece: Piece) -> bool:
+    def _copy(self, copy: BinaryIO, piece: Piece) -> bool:
         segment = piece.segment
         offset = piece.offset + (segment.offset - segment.start) * mapper.SECTOR
         data = self.disks[segment.device].read(offset, piece.size)
         if data is not None:
-            copy.hold(piece.offset, data)
+            size = copy.seek(0, os.SEEK_END)
+            copy.truncate(0)
+            copy.truncate(size)
+            os.pwrite(copy.fileno(), data, piece.offset)
         return data is not None
 
     def _read(self, side: int, piece: Piece) -> bytes | None:
@@ -179,9 +183,10 @@ def prepare(volume: Volume, drivers: Sequence[str], tally: Tally) -> Iterator[Cr
     health.prepare(volume)
     with ExitStack() as stack:
         if not any(segment.option("integrity") for segment in volume.segments):
-            size = (table[-1].start + table[-1].length) * mapper.SECTOR
-            copy = stack.enter_context(snapshot.create(size))
-            table = [_redirect(target, copy) for target in table]
+            copy = stack.enter_context(open(os.memfd_create("xts-aesni"), "r+b", 0))
+            copy.truncate((table[-1].start + table[-1].length) * mapper.SECTOR)
+            device = stack.enter_context(loop.attached(copy.fileno(), read_only=True))
+            table = [_redirect(target, device) for target in table]
             disks = {segment.device: Reader(segment.disk.node) for segment in volume.segments}
         made = {name: stack.enter_context(mappings.temporary(table, name)) for name in drivers}
         names = {driver: mapping.name for driver, mapping in made.items()}
@@ -189,8 +194,9 @@ def prepare(volume: Volume, drivers: Sequence[str], tally: Tally) -> Iterator[Cr
         yield Crosscheck(volume, names, sides, copy, disks, tally)
 
 
-def _redirect(target: mapper.Target, copy: snapshot.Snapshot) -> mapper.Target:
+def _redirect(target: mapper.Target, device: int) -> mapper.Target:
     if target.type != "crypt":
         return mapper.Target(target.start, target.length, "error")
     # Tweaks count from the segment's start, wherever its data lies.
-    return replace(Segment.parse(target), device=copy.device, offset=target.start).target()
+    number = blocks.major_minor(os.fstat(device).st_rdev)
+    return replace(Segment.parse(target), device=number, offset=target.start).target()

@@ -21,7 +21,6 @@ from ..kernel import btf, drivers, kprobe
 from . import Volume
 
 BTF = Path("/sys/kernel/btf")
-STRUCTURES = "dm_target dm_dev crypt_config crypto_skcipher crypto_aead crypto_tfm crypto_alg"
 BLK_OPEN_WRITE = 2  # and FMODE_WRITE before it
 
 # The templates that dm-crypt puts around xts(aes): essiv(XTS,HASH) and authenc(MAC,XTS).
@@ -73,10 +72,10 @@ def survey(wanted: Sequence[Volume]) -> list[Use]:
     if all(volume.main.inline for volume in wanted):
         return [interpret(volume, []) for volume in wanted]
     try:
-        with kprobe.listening(*_definition()) as listener:
+        with kprobe.listening(*_definition()) as take:
             found = []
             for volume in wanted:
-                is_open, samples = volume.refresh(), listener.samples()
+                is_open, samples = volume.refresh(), take()
                 if is_open:
                     found.append(interpret(volume, samples))
             return found
@@ -117,19 +116,15 @@ def interpret(volume: Volume, samples: Sequence[kprobe.Sample]) -> Use:
 def _definition() -> tuple[str, dict[str, str]]:
     """The function to probe, and what to fetch there.  +8(x) means the word at x + 8."""
     module = Path("/sys/module/dm_crypt/initstate").exists()  # or else it is built in
-    try:
-        own_types = (BTF / "dm_crypt").read_bytes() if module else None
-        at = btf.layouts(STRUCTURES.split(), (BTF / "vmlinux").read_bytes(), own_types)
-        config = f"+{at['dm_target']['private']}(%di)"
-        disk = f"+{at['crypt_config']['dev']}({config})"
-        fetches = {"mode": f"+{at['dm_dev']['mode']}({disk}):u32"}
-        # dm-crypt holds one kind of transform or the other, in a union: fetch it as both.
-        transform = f"+0(+{at['crypt_config']['cipher_tfm']}({config}))"
-        for kind in ("skcipher", "aead"):
-            offset = at[f"crypto_{kind}"]["base"] + at["crypto_tfm"]["__crt_alg"]
-            fetches[kind] = f"+{at['crypto_alg']['cra_driver_name']}(+{offset}({transform})):string"
-    except FileNotFoundError as error:
-        raise ValueError("it is missing; use a kernel with CONFIG_DEBUG_INFO_BTF") from error
-    except KeyError as error:
-        raise ValueError(f"it lacks the member {error}") from error
+    files = [BTF / "vmlinux", *([BTF / "dm_crypt"] if module else [])]
+    if not all(file.exists() for file in files):
+        raise ValueError("it is missing; use a kernel with CONFIG_DEBUG_INFO_BTF")
+    at = btf.Types(*(file.read_bytes() for file in files)).offset
+    config = f"+{at('dm_target', 'private')}(%di)"
+    fetches = {"mode": f"+{at('dm_dev', 'mode')}(+{at('crypt_config', 'dev')}({config})):u32"}
+    # dm-crypt holds one kind of transform or the other, in a union: fetch it as both.
+    transform = f"+0(+{at('crypt_config', 'cipher_tfm')}({config}))"
+    for kind in ("skcipher", "aead"):
+        offset = at(f"crypto_{kind}", "base") + at("crypto_tfm", "__crt_alg")
+        fetches[kind] = f"+{at('crypto_alg', 'cra_driver_name')}(+{offset}({transform})):string"
     return "dm_crypt:crypt_status" if module else "crypt_status", fetches

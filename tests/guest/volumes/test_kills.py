@@ -79,7 +79,7 @@ def test_sigkill_after_every_step_of_a_switch(lab, command):
 # tier: test 6.1
 def test_a_killed_command_leaves_no_table_priority_or_kprobe(lab):
     def die_listening():
-        kprobe.Listener.samples = lambda _: die()
+        kprobe.take = lambda *_: die()
 
     lab.plain("data")
     before = priorities()

@@ -18,12 +18,15 @@ class Types:
     """Writes BTF.  A module's names are numbered on from its kernel's."""
 
     def __init__(self, kernel=None):
+        self.known = dict(kernel.known) if kernel else {}
         self.first = len(kernel.names) if kernel else 0
         self.names, self.words = (b"" if kernel else b"\0"), []
 
     def name(self, text):
-        self.names += text.encode() + b"\0"
-        return self.first + len(self.names) - len(text) - 1
+        if text not in self.known:
+            self.known[text] = self.first + len(self.names)
+            self.names += text.encode() + b"\0"
+        return self.known[text]
 
     def add(self, kind, name, count=0, tail=()):
         self.words += [self.name(name), kind << 24 | count, 0, *tail]
@@ -39,28 +42,29 @@ class Types:
         return struct.pack("<HBBIIIII", 0xEB9F, 1, 0, 24, *sizes) + types + self.names
 
 
-def test_btf_steps_over_every_kind_of_type():
-    types, junk = Types(), 0xFFFFFFFF
-    tails = {1: 1, 3: 3, 5: 6, 6: 4, 13: 4, 14: 1, 15: 6, 17: 1, 19: 6}  # in words, for two items
-    for kind in sorted(set(range(1, 20)) - {4}):
-        types.add(kind, "wanted", 2, [junk] * tails.get(kind, 0))
+def test_btf_takes_no_other_kind_of_type_for_a_structure():
+    types = Types()
+    wanted, last = types.name("wanted"), types.name("last")
+    for kind in sorted(set(range(1, 32)) - {4}):
+        types.words += [wanted, kind << 24 | 1, 0, last, 1, 999]
+    types.words += [wanted, 0x04000001, 0, 7, 7, 7]  # an enumerator that looks like one
     types.struct("wanted", kind=0x80 | 4, first=0, bits=3 << 24 | 64, last=128)
-    assert btf.layouts(["wanted"], bytes(types)) == {"wanted": {"first": 0, "bits": 8, "last": 16}}
+    found = btf.Types(bytes(types))
+    assert [found.offset("wanted", name) for name in ("first", "bits", "last")] == [0, 8, 16]
 
 
 def test_btf_prefers_the_modules_structure():
-    kernel = Types().struct("shared", base=64).struct("config", other=0)
-    module = Types(kernel).struct("config", cipher=256)
-    found = btf.layouts(["shared", "config"], bytes(kernel), bytes(module))
-    assert found == {"shared": {"base": 8}, "config": {"cipher": 32}}
+    kernel = Types().struct("shared", base=64).struct("config", cipher=0)
+    found = btf.Types(bytes(kernel), bytes(Types(kernel).struct("config", cipher=256)))
+    assert (found.offset("shared", "base"), found.offset("config", "cipher")) == (8, 32)
 
 
 def test_btf_that_is_lacking_unknown_or_cut_short_is_refused():
     whole = bytes(Types().struct("wanted", first=0))
-    newer = bytes(Types().add(99, "novel").struct("wanted", first=0))
-    for data in (bytes(Types()), newer, b"\0" + whole[1:], *(whole[:n] for n in range(len(whole)))):
+    other = bytes(Types().struct("wanted", second=0).struct("other", first=0))
+    for data in (other, b"\0" + whole[1:], *(whole[:n] for n in range(len(whole)))):
         with pytest.raises(ValueError):
-            btf.layouts(["wanted"], data)
+            btf.Types(data).offset("wanted", "first")
 
 
 def crypt(cipher="aes-xts-plain64", key=KEY, options="", start=0, length=2048):
@@ -150,22 +154,24 @@ def test_the_driver_inside_a_template(driver, around):
 
 @pytest.mark.parametrize("common", [8, 12])  # RHEL 9.3 and real-time kernels have more
 def test_a_kprobes_record_is_read_as_its_format_says(common):
-    fields = kprobe.parse_format(
+    layout = (
         "format:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
         f"\tfield:u32 mode;\toffset:{common};\tsize:4;\tsigned:0;\n"
         f"\tfield:__data_loc char[] aead;\toffset:{common + 4};\tsize:4;\tsigned:1;\n"
     )
     sample = b"\xff" * common + struct.pack("<IHH", 3, common + 8, 4) + b"abc\0junk"
-    assert (fields["mode"].value(sample), fields["aead"].value(sample)) == ("3", "abc")
+    record = kprobe.RECORD.pack(kprobe.PERF_RECORD_SAMPLE, kprobe.RECORD.size + len(sample))
+    (fields,) = kprobe.decode(record + sample, layout)
+    assert (fields["mode"], fields["aead"]) == ("3", "abc")
 
 
 def test_records_that_wrap_around_the_ring_are_whole():
     record = kprobe.RECORD.pack(kprobe.PERF_RECORD_SAMPLE, 24) + struct.pack("<IQ", 0, 2**60 + 7)
     ring = record[16:] + record + bytes(kprobe.RING - 48) + record[:16]
-    control = {kprobe.TAIL: 3 * kprobe.RING - 16, kprobe.HEAD: 3 * kprobe.RING + 32}
-    listener = kprobe.Listener(bytes(4096) + ring, control, {"x": kprobe.Member(4, 8, False)})
-    assert listener.samples() == [{"x": str(2**60 + 7)}] * 2
-    assert listener.samples() == []
+    memory, layout = bytearray(4096) + ring, "field:u64 x; offset:4; size:8;"
+    struct.pack_into("<QQ", memory, 8 * kprobe.HEAD, 3 * kprobe.RING + 32, 3 * kprobe.RING - 16)
+    assert kprobe.take(memory, layout) == [{"x": str(2**60 + 7)}] * 2
+    assert kprobe.take(memory, layout) == []
 
 
 def test_only_harmless_flags_can_be_changed():
