@@ -101,15 +101,18 @@ def recover(wait: bool = False) -> None:
 
 
 def _replay(file: BinaryIO) -> None:
-    if text := file.read().decode():
-        with signals.uninterrupted():
-            try:
-                # A kill in _save() can leave the end of a longer list behind.
-                for module, function, args in reversed(json.JSONDecoder().raw_decode(text)[0]):
+    if not (text := file.read().decode()):
+        return
+    output.note("clearing up after a command that was killed")
+    with signals.uninterrupted():
+        # A kill in _save() can leave the end of a longer list behind.
+        with suppress(ValueError):
+            for module, function, args in reversed(json.JSONDecoder().raw_decode(text)[0]):
+                try:
                     getattr(importlib.import_module(module), function)(*args)
-            finally:
-                file.truncate(0)  # or a call that fails would stop every later command
-        output.note("cleared up after a command that was killed")
+                except Exception as error:  # it must stop neither the rest nor later commands
+                    output.note(f"could not {function} {args}: {error}")
+        file.truncate(0)
 
 
 @functools.cache

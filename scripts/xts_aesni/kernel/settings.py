@@ -31,10 +31,10 @@ def read(folder: Path) -> Values:
     return found
 
 
-def write(folder: str, values: Values) -> None:
+def write(folder: Path, values: Values) -> None:
     # Read-ahead goes last, as a change to any limit resets it.
     for name in sorted(values, key=lambda name: name == "read_ahead_kb"):
-        path = Path(folder, name)
+        path = folder / name
         try:
             if path.read_text().strip() != values[name]:
                 path.write_text(values[name])
@@ -44,9 +44,13 @@ def write(folder: str, values: Values) -> None:
             output.note(f"cannot set {path} back to {values[name]}: {error.strerror}")
 
 
-def of_queue(block: Block) -> tuple[str, Values]:
-    """As write() takes them."""
-    return str(DEVICES / block.name / "queue"), read(DEVICES / block.name / "queue")
+def of_queue(block: Block) -> Values:
+    return read(DEVICES / block.name / "queue")
+
+
+def restore_queue(name: str, number: int, values: Values) -> None:
+    if (block := Block.numbered(number)).attribute("dm/name") == name:  # or it has been closed
+        write(DEVICES / block.name / "queue", values)
 
 
 def confined(block: Block) -> bool:
@@ -74,7 +78,7 @@ class Workers:
         successors = Workers(self.block)
         for kind, queues in self.queues.items():
             for old, new in zip(queues, (q for q in successors.queues[kind] if q not in queues)):
-                write(str(new), {k: v for k, v in read(old).items() if k not in passed_over})
+                write(new, {k: v for k, v in read(old).items() if k not in passed_over})
         for was, now in zip(self.threads, (t for t in successors.threads if t not in self.threads)):
             with suppress(OSError):  # it was closed meanwhile, or we lack CAP_SYS_NICE
                 os.sched_setaffinity(now, os.sched_getaffinity(was))

@@ -34,7 +34,7 @@ class Container:
     @cached_property
     def opened_by(self) -> list[crypttab.Entry]:
         """Empty if that is unknown: a person, a script or a daemon opens it."""
-        return crypttab.entries_for(self.name, self.device, self.luks_uuid)
+        return self.offer.boot.entries_for(self.name, self.device, self.luks_uuid)
 
     @property
     def header(self) -> Header:
@@ -69,12 +69,15 @@ class Container:
     def _listed_headers(self) -> list[str]:
         return [place for entry in self.opened_by if (place := entry.options.get("header"))]
 
+    @cached_property
+    def _loaded(self) -> dict[str, Header]:
+        return {}
+
     def _load(self, place: str) -> Header:
         """It stays loaded, and its device mounted, for as long as this object lasts."""
-        loaded: dict[str, Header] = vars(self).setdefault("_loaded", {})
-        if place not in loaded:
+        if place not in self._loaded:
             with ExitStack() as stack:
                 path = stack.enter_context(sources.reachable(place, self.offer.may_mount))
-                loaded[place] = stack.enter_context(header.load(Path(path)))
+                self._loaded[place] = stack.enter_context(header.load(Path(path)))
                 weakref.finalize(self, stack.pop_all().close)
-        return loaded[place]
+        return self._loaded[place]

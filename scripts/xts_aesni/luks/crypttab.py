@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,18 +56,28 @@ def read() -> list[Entry]:
     return [*_read(PATH), *_read(PATH.with_suffix(".initramfs"))]
 
 
-def entries_for(name: str, disk: Path, uuid: str | None) -> list[Entry]:
-    """A volume may have been opened under another name than it has at boot."""
-    words = os.fsdecode(CMDLINE.read_bytes()).replace('"', "").split() if CMDLINE.exists() else []
-    here = identity(disk)
-    found = [
-        entry
-        for entry in (*read(), *_cryptdevice(words))
-        if entry.name == name
-        or (uuid and entry.uuid == uuid)
-        or (here and identity(device(entry.source)) == here)
-    ]
-    return [*found, *_rd_luks(words, uuid, listed=bool(found))]
+class Boot:
+    """All that is said about any volume, read once."""
+
+    @cached_property
+    def _parameters(self) -> list[str]:
+        text = os.fsdecode(CMDLINE.read_bytes()) if CMDLINE.exists() else ""
+        return text.replace('"', "").split()
+
+    @cached_property
+    def _entries(self) -> list[tuple[Entry, tuple[int, int] | None]]:
+        entries = (*read(), *_cryptdevice(self._parameters))
+        return [(entry, identity(device(entry.source))) for entry in entries]
+
+    def entries_for(self, name: str, disk: Path, uuid: str | None) -> list[Entry]:
+        """A volume may have been opened under another name than it has at boot."""
+        here = identity(disk)
+        found = [
+            entry
+            for entry, there in self._entries
+            if entry.name == name or (uuid and entry.uuid == uuid) or (here and there == here)
+        ]
+        return [*found, *_rd_luks(self._parameters, uuid, listed=bool(found))]
 
 
 def _read(path: Path) -> Iterator[Entry]:

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from ..arguments import integer
 from ..errors import Error
-from . import sources
+from . import crypttab, sources
 
 
 @dataclass
 class Offer:
-    """One serves a whole command, so that a passphrase is asked for once."""
+    """One serves a whole command, so that crypttab is read and a passphrase asked for once."""
 
     passphrases: list[bytes] = field(default_factory=list, repr=False)
     volume_keys: list[bytes] = field(default_factory=list, repr=False)
@@ -27,6 +27,7 @@ class Offer:
     token_only: bool = False
     run_keyscript: bool = False
     may_mount: bool = False  # a device that holds a header; a verb that only looks does not
+    boot: crypttab.Boot = field(default_factory=crypttab.Boot)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

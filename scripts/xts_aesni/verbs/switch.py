@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         name, before = use.volume.name, use.driver or "unknown"
         outcomes[name] = Switch(name, before, before, "unchanged", None)
         there = use.uses(driver) if args.to == "ours" else use.partly_ours is False
-        if not (use.volume.eligible and (there or sole == driver)):
+        if not (use.volume.eligible and (there or (not use.driver and sole == driver))):
             to_move.append(use.volume)
 
     def work(volume: Volume) -> None:

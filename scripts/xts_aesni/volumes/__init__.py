@@ -21,6 +21,7 @@ def read(name: str, offer: Offer | None = None) -> Volume | None:
 def every(offer: Offer | None = None) -> list[Volume]:
     """The open volumes, by name."""
     system.require_root()
+    offer = offer or Offer()
     found = (read(name, offer) for name in mapper.names())
     return [volume for volume in found if volume and not volume.uuid.startswith(TEMPORARY)]
 

@@ -62,8 +62,9 @@ def move(
         if dry_run:
             netlink.update(driver)  # changes no priority, but needs what changing one does
             return
-        workers = settings.Workers(volume.block)
-        stack.enter_context(MACHINE.finally_(settings.write, *settings.of_queue(volume.block)))
+        workers, queue = settings.Workers(volume.block), settings.of_queue(volume.block)
+        restore = MACHINE.finally_(settings.restore_queue, volume.name, volume.number, queue)
+        stack.enter_context(restore)
         with signals.uninterrupted(), drivers.on_top(driver):
             drivers.evict_instances()
             # Last of all, as the load would replace another program's table.
