@@ -258,7 +258,7 @@ class Volume(mapper.Device, Container):
             else:
                 if not self._owns(found):
                     faults[place] = f"has been replaced by another, with the UUID {found.uuid}"
-                elif found.erased:
+                elif not found.reencrypting and found.erased:
                     return HeaderState.LOST, found, f"its key slots in {place} have been erased"
                 else:
                     return HeaderState.FOUND, found, ""
