@@ -11,12 +11,9 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import volumes
-from ..errors import Error
 from ..kernel import btf, drivers, kprobe
 from . import Volume
 
@@ -86,14 +83,6 @@ def survey(wanted: Sequence[Volume]) -> list[Use]:
     except ValueError as error:
         why = f"the kernel's type information, {BTF}, will not do: {error}"
     return [Use(volume, why_unknown=INLINE if volume.main.inline else why) for volume in wanted]
-
-
-def not_on_ours() -> list[str]:
-    """The volumes that are known to be on another driver, and could be on ours."""
-    with suppress(Error, OSError):
-        uses = survey([volume for volume in volumes.every() if volume.eligible])
-        return [use.volume.name for use in uses if use.ours is False]
-    return []
 
 
 def interpret(volume: Volume, samples: Sequence[kprobe.Sample]) -> Use:

@@ -87,7 +87,6 @@ def test_without_type_information_the_driver_is_unknown(lab, command):
     sh("blockdev --setro /dev/mapper/data")
     result = command("switch data")
     assert result.code == 1 and "blockdev --setro" in result.err
-    assert probe.not_on_ours() == []
 
     # With no module there is no doubt.
     sh("rmmod xts_aesni")
@@ -154,10 +153,9 @@ def test_without_root_status_shows_what_it_can_and_the_others_ask_for_it(lab, co
         forked(*line.split(), prepare=user).refused("root")
 
 
-def test_named_volumes_metrics_and_doctor(lab, command):
+def test_named_volumes_and_metrics(lab, command):
     lab.plain("new")
     lab.plain("old", driver=stock())
-    assert probe.not_on_ours() == ["old"]
     assert command("status new").code == 0
     result = command("status old")
     assert result.code == 1 and "`sudo xts-aesni switch old`" in result.err
