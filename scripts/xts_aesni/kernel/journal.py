@@ -8,6 +8,7 @@ guard waits outside the command for it to end.  A reboot clears both the files a
 
 from __future__ import annotations
 
+import atexit
 import fcntl
 import functools
 import importlib
@@ -25,10 +26,10 @@ from . import waiting
 
 STATE = Path("/run/xts-aesni")
 
-# A shell, as a fork would hold our keys.  Its input ends when we do.
+# A shell, as a fork would hold our keys.  It reads a line if we end well, and none if killed.
 GUARD = """
 trap '' HUP INT TERM
-read -r _
+read -r _ && exit
 for journal in "$0"/*lock; do [ -s "$journal" ] && exec "$1" -B -c "$2"; done
 """
 
@@ -116,16 +117,18 @@ def _replay(file: BinaryIO) -> None:
 
 
 @functools.cache
-def _guard() -> subprocess.Popen[bytes]:
+def _guard() -> None:
     program = f"from {__name__} import recover; recover(wait=True)"
-    return subprocess.Popen(
+    guard = subprocess.Popen(
         ["/bin/sh", "-c", GUARD, STATE, sys.executable, program],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        cwd=Path(__file__).parents[2],
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).absolute().parents[2])},
+        cwd="/",
         start_new_session=True,
     )
+    atexit.register(guard.communicate, b"\n")
 
 
 os.register_at_fork(after_in_child=_guard.cache_clear)

@@ -71,7 +71,7 @@ def apply(volume: Volume, now: State, new: State, dry_run: bool) -> None:
         note.write(volume, before)
     try:
         _reload(volume, now, new, dry_run)
-    except Error:
+    except (Error, OSError):
         if not (found or dry_run):
             note.path(volume).unlink()
         raise

@@ -57,7 +57,7 @@ def test_verify_does_the_same(lab, disk):
 def test_sigterm_ends_the_wait(disk, verb):
     disk.stall(reads=True)
     child = Child(verb, "sick", "--timeout", "3600")
-    wait_until(lambda: in_flight("sick") == 3, child)
+    wait_until(lambda: in_flight("sick") == 2, child)
     child.send_signal(signal.SIGTERM)
     assert child.finish().code == 130
 
