@@ -11,6 +11,7 @@
 #include <linux/ktime.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
+#include <linux/slab.h>
 #include <linux/uio.h>
 
 #include "file_job.h"
@@ -46,10 +47,14 @@ static bool is_direct(const struct file *file)
 /* Read or write the whole file, a request at a time. */
 static int transfer(const struct bench_job *job, struct bench_pool *pool, struct file *file)
 {
-	static struct bio_vec buffer[MAX_BIO_SIZE / PAGE_SIZE];
+	/* Not static: lookahead reads a bio's vector only where real ones lie. */
+	struct bio_vec *buffer __free(kfree) =
+		kmalloc_array(job->bio_size / PAGE_SIZE, sizeof(*buffer), GFP_KERNEL);
 	loff_t size = i_size_read(file_inode(file)), pos = 0;
 	bool write = job->op == OP_WRITE;
 
+	if (!buffer)
+		return -ENOMEM;
 	while (pos < size) {
 		unsigned int left = job->bio_size, count = 0;
 		struct iov_iter iter;

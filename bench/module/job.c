@@ -10,6 +10,7 @@
 
 #define MAX_ROUNDS	1000
 #define MAX_USECS	100000
+#define MAX_BIO_SIZE	SZ_1M
 #define MAX_DEPTH	64
 #define MAX_POOL_MIB	4096
 

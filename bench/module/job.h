@@ -8,7 +8,6 @@
 #define MAX_CIPHERS	16
 #define MAX_KEY_SIZE	64
 #define MAX_DISKS	8
-#define MAX_BIO_SIZE	SZ_1M
 
 /*
  * A cipher's unit of work is a pass: one 64 KiB bio's worth of requests, on
