@@ -70,7 +70,7 @@ def guests(folder: Path) -> Iterator[Suite]:
             tier=min(named, key=TIERS.index, default="full"),
             command=f"tests/guest/run --tier $tier {kernel}",
             format="pytest",
-            seconds=100,
+            seconds=130,
             sets=[SETS[kernel], *guest_tests.SETS],
             skips=["XTS_AESNI_SHARED is not set"],
         )

@@ -129,7 +129,6 @@ def test_full_folder(folder):
     forked(*ENDLESS, "--dir", folder, "--size", 100).refused("No space", "--size")
 
 
-# tier: test 6.1
 def test_an_existing_ram_disk_is_not_touched():
     sh("modprobe brd rd_nr=1 rd_size=8192 && echo precious >/dev/ram0")
     try:
