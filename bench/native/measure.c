@@ -12,10 +12,12 @@
  */
 #define _GNU_SOURCE
 #include <err.h>
+#include <math.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <x86intrin.h>
 
 #include "contender.h"
@@ -27,6 +29,7 @@
 #define MAX_CALLS	64
 #define DRAM_BYTES	(512 << 20)	/* each way; more than any cache */
 #define YARDSTICK	6144		/* multiplies, rounds or thunks in a sample */
+#define WAKING_ROUNDS	120000		/* 20 us or more */
 
 struct bench_case {
 	unsigned int bits, len;
@@ -149,6 +152,24 @@ static double sample_yardstick(void (*yardstick)(unsigned int count))
 	return (double)(ticks() - start) / YARDSTICK;
 }
 
+/*
+ * Ticks for a round of one byte, at this CPU's best width.  That need not be its
+ * widest, which may lower the clock.  Intel's wide units also run slowly for some
+ * microseconds after a rest, so wake them first.
+ */
+static double sample_rounds(void)
+{
+	static void (*const rounds[])(unsigned int count) = { rounds_16, rounds_32, rounds_64 };
+	int widths = cpu_level() == VAES512 ? 3 : cpu_level() == VAES256 ? 2 : 1;
+	double best = INFINITY;
+
+	for (int i = 0; i < widths; i++) {
+		rounds[i](WAKING_ROUNDS);
+		best = MIN(best, sample_yardstick(rounds[i]) / (16 << i));
+	}
+	return best;
+}
+
 static int compare(const void *a, const void *b)
 {
 	double x = *(const double *)a, y = *(const double *)b;
@@ -166,18 +187,13 @@ static void measure(const struct bench_case *c, int samples)
 {
 	static double multiply[MAX_SAMPLES], round[MAX_SAMPLES], thunk[MAX_SAMPLES];
 	static double times[MAX_CONTENDERS][MAX_SAMPLES];
-	static const struct {
-		void (*rounds)(unsigned int count);
-		unsigned int bytes;
-	} widest[] = { { rounds_16, 16 }, { rounds_16, 16 }, { rounds_32, 32 }, { rounds_64, 64 } };
-	enum level level = cpu_level();
 	double cycle;
 
 	prepare(c);
 	for (int s = 0; s < samples; s++) {
 		thunk[s] = sample_yardstick(thunks);
 		multiply[s] = sample_yardstick(multiply_chain);
-		round[s] = sample_yardstick(widest[level].rounds);
+		round[s] = sample_rounds();
 		for (int i = 0; i < nr_contenders; i++) {
 			/* The first of two wakes the vector units and warms the code. */
 			sample(contenders[i], c);
@@ -186,8 +202,8 @@ static void measure(const struct bench_case *c, int samples)
 	}
 
 	cycle = tenth_percentile(multiply, samples) / 3;
-	printf("{\"limit\": %.1f", tenth_percentile(round, samples) / cycle *
-	       (c->bits / 32 + 6) * c->len / widest[level].bytes);
+	printf("{\"limit\": %.1f",
+	       tenth_percentile(round, samples) / cycle * (c->bits / 32 + 6) * c->len);
 	printf(", \"thunk\": %.1f", tenth_percentile(thunk, samples) / cycle);
 	for (int i = 0; i < nr_contenders; i++)
 		printf(", \"%s\": %.1f", contenders[i]->name,
