@@ -14,6 +14,7 @@
 #include <linux/atomic.h>
 #include <linux/bitops.h>
 #include <linux/log2.h>
+#include <linux/nospec.h>
 #include <linux/string.h>
 #include <linux/types.h>
 
@@ -63,7 +64,7 @@ static __always_inline u8 *xts_slot_tweak(struct xts_slot *slot, xts_aesni_tweak
 		u64 n = ror64(low ^ slot->iv[0], slot->shift);
 
 		if (likely(n < XTS_TWEAKS && high == slot->iv[1]))
-			return slot->tweaks[n];
+			return slot->tweaks[array_index_nospec(n, XTS_TWEAKS)];
 	}
 
 	/* dm-crypt steps by 1, or by the number of 512-byte sectors in a larger one. */

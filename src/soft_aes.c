@@ -4,6 +4,8 @@
  * own looks its S-box up in a table, which leaks the key through the cache.
  * This one is bitsliced: no branch or address depends on the key or the data.
  *
+ * Nothing here wipes its variables: callers follow up with soft_aes_wipe().
+ *
  * Four blocks are held in eight words.  Word n has bit n of all 64 bytes, the
  * byte of a given block, row and column at bit
  *
@@ -199,7 +201,6 @@ static void unslice(u8 *blocks, u64 s[8])
 	transpose(s);
 	unrolled_for(int i = 0; i < 8; i++)
 		memcpy(blocks + i % 4 * 16 + i / 4 * 8, &s[i], 8);
-	memzero_explicit(s, SOFT_AES_BYTES);
 }
 
 /* Slicing the key anew each time spares every transform a second schedule. */
@@ -210,7 +211,6 @@ static void add_round_key(u64 s[8], const u8 *round_key)
 	slice(k, round_key, 0);
 	unrolled_for(int i = 0; i < 8; i++)
 		s[i] ^= k[i];
-	memzero_explicit(k, sizeof(k));
 }
 
 void soft_aes_encrypt(const u8 *round_keys, unsigned int last, u8 blocks[SOFT_AES_BYTES])

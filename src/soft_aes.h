@@ -15,4 +15,7 @@ void soft_aes_decrypt(const u8 *round_keys, unsigned int last, u8 blocks[SOFT_AE
 void soft_aes_sub_bytes(u8 blocks[SOFT_AES_BYTES]);
 void soft_aes_unmix_columns(u8 blocks[SOFT_AES_BYTES]);
 
+/* Clear the scratch registers, and the stack that the caller's callees have used. */
+void soft_aes_wipe(void);
+
 #endif /* XTS_AESNI_SOFT_AES_H */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The fallback: the assembly's functions again, on top of the software AES.
+ *
+ * Each does its work in a frame of its own, which soft_aes_wipe() then clears.
  */
 #include <linux/string.h>
 #include <linux/types.h>
@@ -28,10 +30,9 @@ static void expand(u8 *schedule, const u8 *raw, unsigned int len, unsigned int l
 		for (int i = 0; i < 4; i++)
 			schedule[at + i] = schedule[at + i - len] ^ word[i];
 	}
-	memzero_explicit(word, sizeof(word));
 }
 
-void xts_aesni_expand_key_soft(struct xts_aesni_key *key, const u8 *raw, unsigned int len)
+static noinline void expand_key(struct xts_aesni_key *key, const u8 *raw, unsigned int len)
 {
 	unsigned int half = len / 2, last = 16 * (half / 4 + 6);
 	u8 block[SOFT_AES_BYTES] = {};
@@ -48,7 +49,12 @@ void xts_aesni_expand_key_soft(struct xts_aesni_key *key, const u8 *raw, unsigne
 			soft_aes_unmix_columns(block);
 		memcpy(key->dec + at, block, 16);
 	}
-	memzero_explicit(block, sizeof(block));
+}
+
+void xts_aesni_expand_key_soft(struct xts_aesni_key *key, const u8 *raw, unsigned int len)
+{
+	expand_key(key, raw, len);
+	soft_aes_wipe();
 }
 
 static void encrypt_iv(const struct xts_aesni_key *key, const void *iv, void *tweak)
@@ -58,7 +64,6 @@ static void encrypt_iv(const struct xts_aesni_key *key, const void *iv, void *tw
 	memcpy(block, iv, 16);
 	soft_aes_encrypt(key->tweak, key->last, block);
 	memcpy(tweak, block, 16);
-	memzero_explicit(block, sizeof(block));
 }
 
 static void double_tweak(u64 tweak[2])
@@ -93,8 +98,6 @@ static void crypt_blocks(const struct xts_aesni_key *key, const u8 *src, u8 *dst
 			data[i] ^= tweaks[i];
 		memcpy(dst + at, data, bytes);
 	}
-	memzero_explicit(data, sizeof(data));
-	memzero_explicit(tweaks, sizeof(tweaks));
 }
 
 /* Do one whole block and the @partial bytes after it. */
@@ -113,12 +116,10 @@ static void steal(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 		block[i] = in;
 	}
 	crypt_blocks(key, block, dst, 16, decrypt ? tweak : next, decrypt);
-	memzero_explicit(block, sizeof(block));
-	memzero_explicit(next, sizeof(next));
 }
 
-static void soft_crypt(const struct xts_aesni_key *key, const u8 *src, u8 *dst, unsigned int len,
-		       u8 *first, unsigned int flags, bool decrypt)
+static noinline void soft_crypt(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
+				unsigned int len, u8 *first, unsigned int flags, bool decrypt)
 {
 	unsigned int partial = len % 16, whole = partial ? len - partial - 16 : len;
 	u64 tweak[2];
@@ -134,17 +135,18 @@ static void soft_crypt(const struct xts_aesni_key *key, const u8 *src, u8 *dst, 
 
 	if (flags & XTS_CONTINUE)
 		memcpy(first, tweak, 16);
-	memzero_explicit(tweak, sizeof(tweak));
 }
 
 void xts_aesni_encrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 			    unsigned int len, u8 *tweak, unsigned long ahead, unsigned int flags)
 {
 	soft_crypt(key, src, dst, len, tweak, flags, false);
+	soft_aes_wipe();
 }
 
 void xts_aesni_decrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
 			    unsigned int len, u8 *tweak, unsigned long ahead, unsigned int flags)
 {
 	soft_crypt(key, src, dst, len, tweak, flags, true);
+	soft_aes_wipe();
 }

@@ -29,6 +29,7 @@ typedef uint32_t u32;
 typedef uint64_t u64;
 
 #define __aligned(bytes)	__attribute__((__aligned__(bytes)))
+#define noinline		__attribute__((__noinline__))
 #define memzero_explicit	explicit_bzero
 #define likely(x)		__builtin_expect(x, 1)
 #define is_power_of_2(x)	(__builtin_popcountl(x) == 1)
@@ -40,6 +41,15 @@ typedef uint64_t u64;
 static inline u64 ror64(u64 word, unsigned int count)
 {
 	return word >> (count & 63) | word << (-count & 63);
+}
+
+/* As on x86: two instructions make a mask, and a third applies it. */
+static inline u64 array_index_nospec(u64 index, u64 size)
+{
+	u64 mask;
+
+	asm volatile("cmp %1, %2; sbb %0, %0" : "=r" (mask) : "g" (size), "r" (index) : "cc");
+	return index & mask;
 }
 
 #endif /* __ASSEMBLER__ */

@@ -3,9 +3,9 @@
 # Compiles the shipped sources for user space.  Set OUT, include this from the
 # checkout's top, and link $(SHIPPED).
 
-SHIPPED := $(addprefix $(OUT)/,xts_aesni_asm.o key_schedule.o soft_aes.o soft_xts.o)
+SHIPPED := $(addprefix $(OUT)/,xts_aesni_asm.o key_schedule.o soft_aes.o soft_xts.o soft_wipe.o)
 SHIM_HEADERS := $(addprefix $(OUT)/include/linux/,\
-		atomic.h bitops.h cfi_types.h linkage.h log2.h string.h types.h)
+		atomic.h bitops.h cfi_types.h linkage.h log2.h nospec.h string.h types.h)
 
 CPPFLAGS += -I$(OUT)/include -Isrc
 CFLAGS += -O2 -g -Wall -Wextra -fno-strict-aliasing

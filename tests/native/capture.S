@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * capture(key, raw, len, expand, out, stack_top)
+ * capture(function, arguments, out, stack_top)
  *
- * Call expand(key, raw, len) on the given stack, with the other scratch
- * registers zeroed.  Then store the nine scratch general registers at out, and
- * the sixteen SSE registers after them.
+ * Call function with the seven words at arguments, on the given stack, with the
+ * other scratch registers zeroed.  Then store the nine scratch general registers
+ * at out, and the sixteen SSE registers after them.
  */
 #include <linux/linkage.h>
 
@@ -13,16 +13,23 @@ SYM_TYPED_FUNC_START(capture)
 	push		%rbp
 	push		%rbx
 	mov		%rsp, %rbp
-	mov		%r9, %rsp
-	mov		%r8, %rbx
-	.irp reg, rax, r8, r9, r10, r11
-	xor		%\reg, %\reg
+	mov		%rcx, %rsp
+	mov		%rdx, %rbx
+	mov		%rdi, %r11
+	mov		%rsi, %rax
+	.irp reg, rdi, rsi, rdx, rcx, r8, r9
+	mov		(%rax), %\reg
+	add		$8, %rax
 	.endr
+	push		(%rax)
+	push		(%rax)	/* which keeps the stack aligned */
+	xor		%eax, %eax
+	xor		%r10d, %r10d
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 	pxor		%xmm\i, %xmm\i
 	.endr
 
-	call		*%rcx
+	call		*%r11
 
 	.irp reg, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 	mov		%\reg, (%rbx)

@@ -90,6 +90,14 @@ def test_an_iv_one_bit_outside_the_slot_is_a_miss(disk, rng, shift):
         assert (disk.sector(number ^ 1 << bit) == "ready") == (shift <= bit < shift + 4), bit
 
 
+def test_a_mispredicted_hit_stays_within_the_tweaks(disk, slot):
+    disk.start_run(32)
+    for bit in range(64):
+        iv = disk.xts.iv.put((32 ^ 1 << bit).to_bytes(16, "little"))
+        tweak = function("slot_tweak_mispredicted", 3)(slot.address, disk.xts.key.address, iv)
+        assert 0 <= tweak - slot.address < 16 * 16, bit
+
+
 def test_keys_take_turns_and_wipe_only_their_own(disk, simd_path, rng, slot):
     other = SlotUser(simd_path, rng, slot)
     disk.start_run(32)
