@@ -31,7 +31,12 @@
 static int priority = DEFAULT_PRIORITY;
 module_param(priority, int, 0444);
 MODULE_PARM_DESC(priority,
-		 "Priority of the best path (default 1000; under 100 leaves stock in charge)");
+		 "Priority of the first path (default 1000; under 100 leaves stock in charge)");
+
+static char *first_path = "";
+module_param_named(path, first_path, charp, 0444);
+MODULE_PARM_DESC(path,
+		 "Path that gets the priority: sse, avx, vaes256 or vaes512 (default: the best)");
 
 /* Requests that the software AES has served */
 DEFINE_XTS_COUNTER(fallbacks);
@@ -198,6 +203,7 @@ static bool cpu_has_vaes512(void)
 
 /**
  * struct xts_path - one instantiation of the assembly
+ * @name: what the parameter "path" calls it
  * @supported: whether it can run here
  * @vector_bytes: the width of its registers
  * @code: its assembly, for the known answers
@@ -205,6 +211,7 @@ static bool cpu_has_vaes512(void)
  * @alg: what is registered
  */
 struct xts_path {
+	const char *name;
 	bool (*supported)(void);
 	int vector_bytes;
 	struct xts_aesni_code code;
@@ -213,6 +220,7 @@ struct xts_path {
 };
 
 #define PATH(path, bytes, ...) {					\
+	.name		= #path,					\
 	.supported	= cpu_has_##path,				\
 	.vector_bytes	= bytes,					\
 	.code.encrypt	= xts_aesni_encrypt_##path,			\
@@ -237,6 +245,32 @@ struct xts_path {
 static struct xts_path paths[] = { XTS_AESNI_PATHS(PATH) };
 static int nr_paths __ro_after_init;
 
+static int __init xts_best_path(void)
+{
+	int best = nr_paths - 1;
+
+	return paths[best].vector_bytes == 64 && cpu_prefers_ymm() ? best - 1 : best;
+}
+
+/* One modprobe.d file may serve many machines, so a path that this CPU lacks is no error. */
+static int __init xts_first_path(void)
+{
+	if (!*first_path)
+		return xts_best_path();
+
+	for (int i = 0; i < ARRAY_SIZE(paths); i++) {
+		if (strcasecmp(first_path, paths[i].name) &&
+		    strcasecmp(first_path, paths[i].alg.base.cra_driver_name))
+			continue;
+		if (i < nr_paths)
+			return i;
+		pr_warn("ignoring path=%s, which this CPU cannot run\n", first_path);
+		return xts_best_path();
+	}
+	pr_err("not loading: path=%s is not sse, avx, vaes256 or vaes512\n", first_path);
+	return -EINVAL;
+}
+
 static int __init xts_check_answers(void)
 {
 	struct xts_aesni_code soft = { xts_aesni_encrypt_soft, xts_aesni_decrypt_soft };
@@ -259,7 +293,7 @@ static int __init xts_check_answers(void)
  * safe: from 6.12 the kernel may still be testing them, and a volume may be on
  * one already.  So this fails only if nothing was registered.
  */
-static int __init xts_register_paths(int best)
+static int __init xts_register_paths(int first)
 {
 	bool any = false;
 	int err = 0;
@@ -268,11 +302,11 @@ static int __init xts_register_paths(int best)
 		struct crypto_alg *base = &paths[i].alg.base;
 
 		/* The others are there to be asked for by name, below even the generic driver. */
-		base->cra_priority = i == best ? priority : min(10 + i, priority / 2);
+		base->cra_priority = i == first ? priority : min(10 + i, priority / 2);
 		err = crypto_register_skcipher(&paths[i].alg);
 		if (err)
 			pr_err("cannot register %s: %d\n", base->cra_driver_name, err);
-		else if (i == best)
+		else if (i == first)
 			pr_info("%s has priority %d\n", base->cra_driver_name, priority);
 		paths[i].registered = !err;
 		any |= !err;
@@ -288,7 +322,7 @@ static const struct x86_cpu_id intel_cpu_ids[] __initconst = {
 
 static int __init xts_aesni_init(void)
 {
-	int best = 0, err;
+	int first, err;
 
 	if (fips_enabled) {
 		pr_err("not loading under fips=1: this is not a validated FIPS module\n");
@@ -299,11 +333,13 @@ static int __init xts_aesni_init(void)
 		return -EINVAL;
 	}
 
-	for (; nr_paths < ARRAY_SIZE(paths) && paths[nr_paths].supported(); nr_paths++)
-		if (paths[nr_paths].vector_bytes < 64 || !cpu_prefers_ymm())
-			best = nr_paths;
+	while (nr_paths < ARRAY_SIZE(paths) && paths[nr_paths].supported())
+		nr_paths++;
 	if (!nr_paths)
 		return -ENODEV;
+	first = xts_first_path();
+	if (first < 0)
+		return first;
 	if (x86_match_cpu(intel_cpu_ids))
 		tuning = XTS_VECTOR_TWEAKS;
 
@@ -321,7 +357,7 @@ static int __init xts_aesni_init(void)
 	cpus = alloc_percpu(struct xts_aesni_cpu);
 	if (!cpus)
 		return -ENOMEM;
-	err = xts_register_paths(best);
+	err = xts_register_paths(first);
 	if (err)
 		free_percpu(cpus);
 	return err;
