@@ -93,10 +93,31 @@ with_priority() {
 	plain_open --as-is "${!2}"
 }
 
+# with_path VALUE DRIVER
+with_path() {
+	defer unload
+	new_disk 1M
+	insert "path=$1"
+	settle
+	same "first driver" "$best" "$2"
+	ranks 1000
+	plain_open --as-is "$2"
+}
+
+path_that_the_cpu_lacks() {
+	[[ $(expected_paths) != *vaes512* ]] || skip "this CPU has every path"
+	log_of with_path vaes512 "xts_aesni_$(expected_paths | xargs -n1 | tail -n1)"
+	[[ $log == *"ignoring path=vaes512"* ]] || fail "the log does not say so: $log"
+}
+
 check "paths: exactly this CPU's, and each agrees with stock" exact_paths
 check "default: takes over, stays while in use, and hands back to stock" takes_over
 check "priority 50: stock keeps serving" with_priority 50 stock
 check "priority 2000: ours serves" with_priority 2000 best
 check "priority that is no number: refused" refuses "Invalid" insert priority=high
 check "priority below zero: refused" refuses "Invalid" insert priority=-1
+check "path sse: it serves" with_path sse xts_aesni_sse
+check "path as a driver's name, in capitals" with_path XTS_AESNI_SSE xts_aesni_sse
+check "path that the CPU lacks: the best serves" path_that_the_cpu_lacks
+check "path that does not exist: refused" refuses "Invalid" insert path=vaes
 finish
