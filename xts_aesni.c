@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * xts(aes) in AES-NI and VAES: keys, requests, and choosing among the paths.
+ * xts(aes) in AES-NI and VAES: keys, and choosing among the paths.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -18,12 +18,9 @@
 #include "src/context.h"
 #include "src/counter.h"
 #include "src/known_answers.h"
-#include "src/walk.h"
+#include "src/request.h"
 
 #define XTS_AESNI_VERSION	"1.2.0"
-
-/* NIST SP 800-38E allows a data unit 2^20 blocks. */
-#define MAX_REQUEST		(XTS_BLOCK_SIZE << 20)
 
 /* Above every stock CPU driver. */
 #define DEFAULT_PRIORITY	1000
@@ -39,12 +36,11 @@ MODULE_PARM_DESC(path,
 		 "Path that gets the priority: sse, avx, vaes256 or vaes512 (default: the best)");
 
 /* Requests that the software AES has served */
-DEFINE_XTS_COUNTER(fallbacks);
+static DEFINE_XTS_COUNTER(fallbacks);
 
 static struct xts_aesni_cpu __percpu *cpus __ro_after_init;
 
-/* Flags that every call of the assembly takes, to suit this CPU */
-static unsigned int tuning __ro_after_init;
+unsigned int xts_tuning __ro_after_init;
 
 /* Callers send no requests during setkey or exit, so no CPU is using this key. */
 static void xts_wipe_slots(struct crypto_skcipher *tfm)
@@ -78,86 +74,17 @@ static int xts_setkey(struct crypto_skcipher *tfm, const u8 *key, unsigned int l
 	return 0;
 }
 
-/* Any request, a run at a time.  @fpu says whether @crypt needs the FPU. */
-static __always_inline int xts_walk(struct skcipher_request *req, xts_aesni_crypt_fn *crypt,
-				    bool fpu)
-{
-	const struct xts_aesni_key *key = &xts_aesni_ctx(crypto_skcipher_reqtfm(req))->key;
-	struct xts_cursor src = { req->src }, dst = { req->dst };
-	unsigned int left = req->cryptlen, flags = XTS_FROM_IV | XTS_CONTINUE;
-	u8 tweak[XTS_BLOCK_SIZE], bounce[2 * XTS_BLOCK_SIZE];
-
-	if (left < XTS_BLOCK_SIZE || left > MAX_REQUEST)
-		return -EINVAL;
-
-	memcpy(tweak, req->iv, sizeof(tweak));
-	do {
-		unsigned int len = xts_next_run(&src, &dst, left);
-		u8 *in = bounce, *out = bounce;
-
-		if (likely(len)) {
-			in = xts_cursor_take(&src, len);
-			out = xts_cursor_take(&dst, len);
-		} else {
-			len = left < sizeof(bounce) ? left : XTS_BLOCK_SIZE;
-			xts_cursor_read(&src, bounce, len);
-		}
-		left -= len;
-
-		if (fpu)
-			xts_fpu_begin();
-		crypt(key, in, out, len, tweak, xts_run_ahead(&src, in, left), flags | tuning);
-		if (fpu)
-			xts_fpu_end();
-
-		if (unlikely(out == bounce))
-			xts_cursor_write(&dst, bounce, len);
-		flags = XTS_CONTINUE;
-	} while (left);
-
-	if (!fpu)
-		this_cpu_inc(fallbacks);
-	memzero_explicit(tweak, sizeof(tweak));
-	memzero_explicit(bounce, sizeof(bounce));
-	return 0;
-}
-
 static noinline int xts_fall_back(struct skcipher_request *req, xts_aesni_crypt_fn *soft)
 {
-	return xts_walk(req, soft, false);
-}
+	int err = xts_walk(req, soft, false);
 
-/* What dm-crypt and fscrypt send, a page or less in one entry, takes one call. */
-static __always_inline int xts_crypt(struct skcipher_request *req, xts_aesni_crypt_fn *crypt,
-				     xts_aesni_tweaks_fn *make_tweaks,
-				     int (*walk)(struct skcipher_request *req),
-				     xts_aesni_crypt_fn *soft)
-{
-	const struct xts_aesni_ctx *ctx = xts_aesni_ctx(crypto_skcipher_reqtfm(req));
-	unsigned int len = req->cryptlen;
-	struct xts_aesni_cpu *cpu;
-	unsigned long ahead;
-	u8 *src, *tweak;
-
-	if (unlikely(!crypto_simd_usable()))
-		return xts_fall_back(req, soft);
-	if (unlikely(len < XTS_BLOCK_SIZE || len > PAGE_SIZE ||
-		     len > req->src->length || len > req->dst->length))
-		return walk(req);
-
-	src = sg_virt(req->src);
-	xts_fpu_begin();
-	cpu = this_cpu_ptr(ctx->cpus);
-	tweak = xts_slot_tweak(&cpu->slot, make_tweaks, &ctx->key, req->iv);
-	ahead = xts_look_ahead(&cpu->lookahead, req, (unsigned long)src);
-	crypt(&ctx->key, src, sg_virt(req->dst), len, tweak ?: req->iv, ahead,
-	      (tweak ? 0 : XTS_FROM_IV) | tuning);
-	xts_fpu_end();
-	return 0;
+	if (!err)
+		this_cpu_inc(fallbacks);
+	return err;
 }
 
 /*
- * Each path has its own copy of the above, so that it calls its assembly
+ * Each path has its own copy of request.h, so that it calls its assembly
  * directly.  With retpolines an indirect call would slow a sector by a fifth.
  */
 #define DEFINE_DIRECTION(op, path)						\
@@ -168,8 +95,10 @@ static noinline int xts_walk_##op##_##path(struct skcipher_request *req)	\
 										\
 static int xts_##op##_##path(struct skcipher_request *req)			\
 {										\
+	if (unlikely(!crypto_simd_usable()))					\
+		return xts_fall_back(req, xts_aesni_##op##_soft);		\
 	return xts_crypt(req, xts_aesni_##op##_##path, xts_aesni_tweaks_##path,	\
-			 xts_walk_##op##_##path, xts_aesni_##op##_soft);	\
+			 xts_walk_##op##_##path);				\
 }
 
 #define DEFINE_PATH(path, ...)	DEFINE_DIRECTION(encrypt, path) DEFINE_DIRECTION(decrypt, path)
@@ -276,10 +205,10 @@ static int __init xts_check_answers(void)
 	struct xts_aesni_code soft = { xts_aesni_encrypt_soft, xts_aesni_decrypt_soft };
 	const char *wrong = NULL;
 
-	if (!xts_aesni_answers_match(&soft, tuning))
+	if (!xts_aesni_answers_match(&soft, xts_tuning))
 		wrong = "the software fallback";
 	for (int i = 0; i < nr_paths && !wrong; i++)
-		if (!xts_aesni_answers_match(&paths[i].code, tuning))
+		if (!xts_aesni_answers_match(&paths[i].code, xts_tuning))
 			wrong = paths[i].alg.base.cra_driver_name;
 	if (!wrong)
 		return 0;
@@ -341,7 +270,7 @@ static int __init xts_aesni_init(void)
 	if (first < 0)
 		return first;
 	if (x86_match_cpu(intel_cpu_ids))
-		tuning = XTS_VECTOR_TWEAKS;
+		xts_tuning = XTS_VECTOR_TWEAKS;
 
 	err = xts_check_answers();
 	if (err)

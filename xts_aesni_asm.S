@@ -10,7 +10,8 @@
  *
  * The AES units set the speed limit, so everything here serves to keep them
  * busy.  The main loop takes a batch of eight vectors, which covers their
- * latency on every CPU, and loads each round key once a batch.
+ * latency on every CPU, and loads each round key once a batch.  Ten or twelve
+ * would gain 3% at most on Zen 3, and do not divide a sector.
  *
  * With 16 registers that leaves none for a batch's tweaks, so they sit in a
  * table on the stack.  While one batch goes through its rounds, the next one's
@@ -32,9 +33,11 @@
 #define LEN		%ecx
 #define LEN64		%rcx
 #define TWEAK_AT	%r8
-#define AHEAD		%r9
-#define FLAGS		16(%rbp)
+#define SRC_AHEAD	%r9
+#define DST_AHEAD_ARG	16(%rbp)
+#define FLAGS		24(%rbp)
 
+#define DST_AHEAD	%r14
 #define LAST		%rax	/* KEY plus the offset of the last round key */
 #define TABLE		%r10	/* this batch's */
 #define NEXT_TABLE	%r11
@@ -44,13 +47,11 @@
 #define FIRST_KEY	V9
 #define TMP		V10
 #define ZERO		V11	/* once no more tweaks are needed */
-#define TWEAK		V12	/* a lone tweak, such as the first */
+#define TWEAK		V12	/* a lone tweak, or the first in every lane */
 #define CARRIES		V13	/* see _carries */
 
 /* x^128 = x^7 + x^2 + x + 1 */
 #define POLY		0x87
-
-#define DST_AHEAD	256
 
 #include "src/tweaks_xmm.inc"
 #include "src/tweaks_ymm.inc"
@@ -145,17 +146,17 @@
  * A batch prefetches as much as it does.  Prefetches in a burst hold up the
  * loads, so they are spread over the rounds.
  *
- * Disks decrypt in place, but encrypt into other pages.  If those are cold,
- * prefetching them too gains a fifth on Zen 3.  With vaes512 on Zen 5 it gains
- * nothing.
+ * Disks decrypt in place, but encrypt into other pages, so only encryption
+ * prefetches its destination.  PREFETCHW is no faster for that, and non-temporal
+ * stores are much slower, because each sector must wait for them to drain.
  */
 .macro _batch_round n, insn, beside
 	_round		\n, \insn, KEYS, V0, V1, V2, V3, V4, V5, V6, V7
 	.if \n <= 8 && (VL * (\n - 1)) % 64 == 0
-	prefetcht0	VL*(\n-1)(AHEAD)
+	prefetcht0	VL*(\n-1)(SRC_AHEAD)
 	.endif
-	.if \n <= 8 && (VL * \n) % 64 == 0 && KEYS == XTS_KEY_ENC && VL < 64
-	prefetcht0	DST_AHEAD+VL*\n-64(DST)
+	.if \n <= 8 && (VL * \n) % 64 == 0 && KEYS == XTS_KEY_ENC
+	prefetcht0	VL*\n-64(DST_AHEAD)
 	.endif
 	\beside		\n
 .endm
@@ -204,7 +205,10 @@
 	.endif
 	add		$BATCH, SRC
 	add		$BATCH, DST
-	add		$BATCH, AHEAD
+	add		$BATCH, SRC_AHEAD
+	.if KEYS == XTS_KEY_ENC
+	add		$BATCH, DST_AHEAD
+	.endif
 .endm
 
 /* The main loop.  It leaves the carry set if part of a batch remains, and not a whole one. */
@@ -317,10 +321,17 @@
 .macro _enter
 	push		%rbp
 	mov		%rsp, %rbp
+	.set PUSHED, 0
+	.if KEYS == XTS_KEY_ENC
+	push		DST_AHEAD
+	mov		DST_AHEAD_ARG, DST_AHEAD
+	.set PUSHED, 8
+	.endif
 	.if VL == 16
 	push		LO
 	push		HI
 	push		CARRY
+	.set PUSHED, PUSHED + 24
 	.set STRIDE, BATCH
 	.else
 	.set STRIDE, VL + BATCH
@@ -378,13 +389,16 @@
 	_xor		T\i, T\i
 	.endr
 	.endif
+	.if VL < 64
+	lea		-PUSHED(%rbp), %rsp
+	.endif
 	.if VL == 16
-	lea		-24(%rbp), %rsp
 	pop		CARRY
 	pop		HI
 	pop		LO
-	.elseif VL == 32
-	mov		%rbp, %rsp
+	.endif
+	.if KEYS == XTS_KEY_ENC
+	pop		DST_AHEAD
 	.endif
 	pop		%rbp
 	_return
@@ -396,12 +410,11 @@
 	.set BATCH, 8 * VL
 	_enter
 
-	_width		16
+	_width		VL
 	testb		$XTS_FROM_IV, FLAGS
 	jnz		.Lfrom_iv\@
-	_mov		(TWEAK_AT), TWEAK
+	_broadcast	(TWEAK_AT), TWEAK
 .Lhave_tweak\@:
-	_width		VL
 	_broadcast	KEYS(KEY), FIRST_KEY
 	_tweaks		first
 
@@ -453,6 +466,8 @@
 	_load_iv	TWEAK_AT
 	_rounds		_lone_round, aesenc, XTS_KEY_TWEAK, TWEAK
 	_op aesenclast,	XTS_KEY_TWEAK(LAST), TWEAK
+	_width		VL
+	_spread		TWEAK
 	jmp		.Lhave_tweak\@
 
 .Lcontinue_batch\@:
@@ -527,7 +542,7 @@
 	_width		16
 	_load_iv	IV
 	_width		VL
-	_spread		TWEAK, TWEAK
+	_spread		TWEAK
 	.set AT, 0
 	.if VL == 64
 	_encrypt_neighbours V0, V1, V2, V3

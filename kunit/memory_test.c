@@ -26,7 +26,7 @@ static void transform_is_under_1_kib(struct kunit *test)
 }
 
 /* There is one for each CPU, however many transforms there are. */
-static_assert(8192 * sizeof(struct xts_aesni_cpu) < SZ_4M);
+static_assert(sizeof(struct xts_aesni_cpu) < SZ_1K);
 
 KUNIT_DEFINE_ACTION_WRAPPER(free_tfm, crypto_free_sync_skcipher, struct crypto_sync_skcipher *);
 

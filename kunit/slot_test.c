@@ -87,7 +87,7 @@ static void fallback_leaves_the_slot_alone(struct kunit *test)
 {
 	struct xts_slot *slot = own_slot(test), before;
 
-	*slot = (struct xts_slot){ .owner = &ctx_of(xts_tfm(test))->key, .iv = { 5 }, .last = 4 };
+	*slot = (struct xts_slot){ .owner = &ctx_of(xts_tfm(test))->key, .last = { 4 }, .step = 1 };
 	memset(slot->tweaks, XTS_POISON, sizeof(slot->tweaks));
 	memcpy(&before, slot, sizeof(before));
 	check_sector(test, xts_tfm(test), 5, XTS_SECTOR);

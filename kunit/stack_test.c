@@ -16,7 +16,7 @@ struct run {
 	u8 iv[AES_BLOCK_SIZE];
 	u8 data[XTS_SECTOR + 1];
 	struct scatterlist sg;
-	unsigned long stack[WORDS];
+	unsigned long stack[WORDS], left[3][WORDS];
 };
 
 static int set_key(struct run *run)
@@ -54,10 +54,9 @@ static noinline int record(struct run *run, int (*step)(struct run *run))
 
 static void check_stack(struct kunit *test, int (*step)(struct run *run))
 {
-	unsigned long (*left)[WORDS] = kunit_kcalloc(test, 3, sizeof(*left), GFP_KERNEL);
 	struct run *run = kunit_kzalloc(test, sizeof(*run), GFP_KERNEL);
 
-	KUNIT_ASSERT_TRUE(test, left && run);
+	KUNIT_ASSERT_NOT_NULL(test, run);
 	run->tfm = xts_tfm(test);
 	sg_init_one(&run->sg, run->data, sizeof(run->data));
 	xts_run_on(test, 0);
@@ -68,13 +67,14 @@ static void check_stack(struct kunit *test, int (*step)(struct run *run))
 		memset(run->data, 0, sizeof(run->data));
 		KUNIT_ASSERT_EQ(test, set_key(run), 0);
 		KUNIT_ASSERT_EQ(test, record(run, step), 0);
-		memcpy(left[n], run->stack, sizeof(run->stack));
+		memcpy(run->left[n], run->stack, sizeof(run->stack));
 		xts_fixture(test)->fallbacks += step != set_key;
 	}
 
-	KUNIT_ASSERT_NOT_NULL(test, memchr_inv(left[2], 0, sizeof(left[2])));
+	KUNIT_ASSERT_NOT_NULL(test, memchr_inv(run->stack, 0, sizeof(run->stack)));
 	for (int i = 0; i < WORDS; i++)
-		KUNIT_ASSERT_TRUE_MSG(test, left[0][i] != left[1][i] || left[1][i] == left[2][i],
+		KUNIT_ASSERT_TRUE_MSG(test, run->left[0][i] != run->left[1][i] ||
+					    run->left[1][i] == run->left[2][i],
 				      "%zu bytes down", (WORDS - i) * sizeof(long));
 }
 

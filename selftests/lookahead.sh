@@ -38,8 +38,8 @@ pages() {
 	counts "$MOST" write_data 0
 	counts "$MOST" check_data 0
 	counts 0 dd if="$VOLUME" of=/dev/null bs=4K count=4 iflag=direct status=none
-	# The kernel keeps so short a vector on the stack.
-	counts 12 dd if="$VOLUME" of=/dev/null bs=16K count=4 iflag=direct status=none
+	# The kernel keeps so short a vector on the stack, which is not looked at unless in RAM's map.
+	counts '@(0|12)' dd if="$VOLUME" of=/dev/null bs=16K count=4 iflag=direct status=none
 	close
 	plain_open "$stock" "$@"
 	check_data 0

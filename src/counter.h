@@ -11,7 +11,7 @@
 extern const struct kernel_param_ops xts_counter_ops;
 
 #define DEFINE_XTS_COUNTER(name)			\
-	static DEFINE_PER_CPU(unsigned long, name);	\
+	DEFINE_PER_CPU(unsigned long, name);		\
 	module_param_cb(name, &xts_counter_ops, (void *)(__force unsigned long)&name, 0444)
 
 #endif /* XTS_AESNI_COUNTER_H */

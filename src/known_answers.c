@@ -64,8 +64,8 @@ static void __init in_two_calls(xts_aesni_crypt_fn *crypt, unsigned int len, uns
 	u8 tweak[16];
 
 	memcpy(tweak, input.iv, sizeof(tweak));
-	crypt(&key, text, text, first, tweak, 0, flags | XTS_FROM_IV);
-	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE, flags);
+	crypt(&key, text, text, first, tweak, 0, 0, flags | XTS_FROM_IV);
+	crypt(&key, text + first, text + first, len - first, tweak, NOWHERE, NOWHERE, flags);
 }
 
 /* Run @crypt on @len bytes of @text, in one of the ways that the driver does. */
@@ -76,7 +76,7 @@ static u64 __init digest_after(xts_aesni_crypt_fn *crypt, unsigned int len, unsi
 		xts_fpu_begin();
 	if (len == 512)
 		crypt(&key, text, text, len, input.iv, (unsigned long)input.plain,
-		      XTS_FROM_IV | tuning);
+		      (unsigned long)text, XTS_FROM_IV | tuning);
 	else
 		in_two_calls(crypt, len, XTS_CONTINUE | tuning);
 	if (fpu)
@@ -94,15 +94,15 @@ static bool __init slot_matches(const struct xts_aesni_code *code, unsigned int 
 
 	memcpy(iv, input.iv, sizeof(iv));
 	iv[0] = round_down(iv[0], XTS_TWEAKS << shift);
-	slot = (struct xts_slot){ .last = iv[0] - (1 << shift) };
+	slot = (struct xts_slot){ .last[0] = iv[0] - (1 << shift) };
 
 	xts_fpu_begin();
 	for (int n = 0; n < XTS_TWEAKS && match; n++, iv[0] += 1 << shift) {
-		tweak = xts_slot_tweak(&slot, code->tweaks, &key, (u8 *)iv);
-		if (tweak)
-			code->encrypt(&key, input.plain, from_slot, 16, tweak, 0, 0);
-		code->encrypt(&key, input.plain, from_iv, 16, (u8 *)iv, 0, XTS_FROM_IV);
-		match = tweak && !memcmp(from_slot, from_iv, 16);
+		match = xts_slot_tweak(&slot, code->tweaks, &key, (u8 *)iv, &tweak);
+		if (match)
+			code->encrypt(&key, input.plain, from_slot, 16, tweak, 0, 0, 0);
+		code->encrypt(&key, input.plain, from_iv, 16, (u8 *)iv, 0, 0, XTS_FROM_IV);
+		match = match && !memcmp(from_slot, from_iv, 16);
 	}
 	xts_fpu_end();
 	return match;

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Finding the next page of dm-crypt's bio.
+ * Finding the next pages of dm-crypt's bios.
  *
  * A request names one sector, and only the bio names the rest.  dm-crypt keeps
  * these in one allocation, in this order:
  *
- *	its context	a completion, the bio's address, an iterator at this sector
+ *	its context	a completion, two bios' addresses, an iterator in each
  *	the request
  *	callback data	the context's address, the request's scatterlists
- *	the bio
+ *	the source bio
+ *
+ * A read's destination is that bio too.  A write's is allocated apart.
  *
  * None of that is an interface, so what is read here is a hint: it may become a
  * prefetch address, and nothing else.  Each pointer must lie where that layout
@@ -16,6 +18,7 @@
  */
 #include <linux/bio.h>
 #include <linux/blkdev.h>
+#include <linux/completion.h>
 #include <linux/moduleparam.h>
 #include <linux/prefetch.h>
 #include <linux/scatterlist.h>
@@ -29,12 +32,36 @@ bool xts_lookahead_on __read_mostly = true;
 module_param_named(lookahead, xts_lookahead_on, bool, 0644);
 MODULE_PARM_DESC(lookahead, "Prefetch the next page of a bio or scatterlist (default Y)");
 
-/* How many entries touch_entries() takes at once.  8 and 32 measure alike. */
-#define TOUCHED	16
-
-/* Next pages found, and requests like dm-crypt's that did not check out */
+/* Pages found before their turn, and requests like dm-crypt's that did not check out */
 DEFINE_XTS_COUNTER(lookahead_found);
-DEFINE_XTS_COUNTER(lookahead_missed);
+static DEFINE_XTS_COUNTER(lookahead_missed);
+
+/* How dm-crypt's context begins */
+struct context {
+	struct completion restart;
+	const struct bio *bio_in;
+	union {
+		struct {
+			struct bvec_iter iter_in;
+			const struct bio *bio_out;
+			struct bvec_iter iter_out;
+		} newer;
+		struct {
+			const struct bio *bio_out;
+			struct bvec_iter iter_in, iter_out;
+		} older;
+	};
+};
+
+/**
+ * struct place - where dm-crypt stands in a bio
+ * @bio: the bio
+ * @at: an iterator at this request's sector
+ */
+struct place {
+	const struct bio *bio;
+	struct bvec_iter at;
+};
 
 /*
  * Whether @above comes soon after @below.  Debian's kernels need 520 bytes, and
@@ -45,19 +72,24 @@ static bool near(const void *below, const void *above)
 	return (unsigned long)above - (unsigned long)below < SZ_2K;
 }
 
-/* Whether a load from @address can only work or fault.  A vector may be on a stack. */
-static bool in_kernel(const void *address)
+/*
+ * Whether a load from @address can have no effect but a fault.  Devices are
+ * mapped among vmalloc's areas, and in the first megabyte of the direct map.
+ */
+static bool in_ram(const void *address)
 {
-	return (unsigned long)address >= PAGE_OFFSET && (unsigned long)address < VMALLOC_END;
+	return (unsigned long)address >= PAGE_OFFSET + SZ_1M && address < high_memory;
 }
 
-/* copy_from_kernel_nofault(), but inline: a page takes several of these. */
+/* copy_from_kernel_nofault(), but inline: a bio takes many of these. */
 static __always_inline bool peek(void *dst, const void *src, size_t size)
 {
-	for (; size >= sizeof(u64); dst += sizeof(u64), src += sizeof(u64), size -= sizeof(u64))
-		__get_kernel_nofault(dst, src, u64, fault);
-	if (size)
-		__get_kernel_nofault(dst, src, u32, fault);
+	BUILD_BUG_ON(size % sizeof(u32));
+
+	for (size_t at = 0; at + sizeof(u64) <= size; at += sizeof(u64))
+		__get_kernel_nofault(dst + at, src + at, u64, fault);
+	if (size % sizeof(u64))
+		__get_kernel_nofault(dst + size - sizeof(u32), src + size - sizeof(u32), u32, fault);
 	return true;
 fault:
 	return false;
@@ -65,69 +97,22 @@ fault:
 
 #define PEEK(dst, src)	peek(&(dst), src, sizeof(dst))
 
-/* Whether @at is a place in the bio that starts at @whole. */
-static bool within(struct bvec_iter at, struct bvec_iter whole)
+/* Read the iterator at @iter into @place, and say whether it lies in @place's bio. */
+static __always_inline bool peek_place(struct place *place, const struct bvec_iter *iter)
 {
-	return at.bi_size <= whole.bi_size && at.bi_idx >= whole.bi_idx &&
-	       at.bi_sector - whole.bi_sector == (whole.bi_size - at.bi_size) >> SECTOR_SHIFT;
+	struct bvec_iter whole, *at = &place->at;
+
+	return PEEK(whole, &place->bio->bi_iter) && PEEK(*at, iter) &&
+	       at->bi_size <= whole.bi_size && at->bi_idx >= whole.bi_idx &&
+	       at->bi_sector - whole.bi_sector == (whole.bi_size - at->bi_size) >> SECTOR_SHIFT;
 }
 
-/**
- * struct place - where dm-crypt stands in its bio
- * @vector: the bio's entries
- * @whole: an iterator at the bio's start
- * @at: one at this request's sector
- */
-struct place {
-	const struct bio_vec *vector;
-	struct bvec_iter whole, at;
-};
-
-static bool find_place(const struct skcipher_request *req, struct place *place)
+/* Where @bv starts, reckoned from @sg so that no struct page is read */
+static unsigned long address_of(struct bio_vec bv, struct scatterlist *sg)
 {
-	const void *data = req->base.data, *context;
-	const struct bio *const *bio_in, *bio;
+	unsigned long pages = ((long)bv.bv_page - (long)sg_page(sg)) / (long)sizeof(struct page);
 
-	if (!in_kernel(req) || !near(req, data) || !PEEK(context, data) || !near(context, req))
-		return false;
-
-	bio_in = context + sizeof(struct completion);
-	if (!PEEK(bio, bio_in) || !near(data, bio) || !PEEK(place->whole, &bio->bi_iter))
-		return false;
-
-	/* In older kernels a second bio's address comes between. */
-	for (int skip = 1; skip <= 2; skip++)
-		if (PEEK(place->at, bio_in + skip) && within(place->at, place->whole))
-			return PEEK(place->vector, &bio->bi_io_vec);
-	return false;
-}
-
-/* Where @offset bytes into @page is, relative to @sg.  No struct page is read. */
-static unsigned long distance_from(struct scatterlist *sg, const struct page *page,
-				   unsigned int offset)
-{
-	unsigned long pages = ((long)page - (long)sg_page(sg)) / (long)sizeof(*page);
-
-	return pages * PAGE_SIZE + offset - sg->offset;
-}
-
-/*
- * A prefetch that misses the TLB stalls the CPU for a walk of the page tables,
- * which in a virtual machine adds a sixth to a cold page's time.  But several
- * walks can run at once.  So start those of the entries after @entry together,
- * as far as the @left bytes that the bio has there.
- */
-static bool touch_entries(struct scatterlist *sg, const struct bio_vec *entry, unsigned int left)
-{
-	struct bio_vec next;
-
-	for (int i = 1; i <= TOUCHED && left; i++) {
-		if (!PEEK(next, entry + i))
-			return false;
-		prefetch(sg_virt(sg) + distance_from(sg, next.bv_page, next.bv_offset));
-		left -= min(left, next.bv_len);
-	}
-	return true;
+	return (unsigned long)sg_virt(sg) - sg->offset + pages * PAGE_SIZE + bv.bv_offset;
 }
 
 /* Get what is left of @entry from the iterator @at on. */
@@ -135,57 +120,94 @@ static bool peek_rest(struct bio_vec *rest, const struct bio_vec *entry, struct 
 {
 	struct bio_vec copy;
 
-	if (!in_kernel(entry) || !PEEK(copy, entry))
+	if (!PEEK(copy, entry))
 		return false;
 	at.bi_idx = 0;	/* the copy is a vector of one */
 	*rest = mp_bvec_iter_bvec(&copy, at);
 	return true;
 }
 
-/* Set @distance to the next page's, or leave it if this page is the last. */
-static bool find_next_page(const struct skcipher_request *req, unsigned long *distance)
+/* List a bio's pages from @place on, which must be where @sg is. */
+static bool list(struct xts_pages *pages, const struct place *place, struct scatterlist *sg)
 {
-	unsigned int in_page = PAGE_SIZE - offset_in_page(req->src->offset);
+	unsigned long start = (unsigned long)sg_virt(sg), end;
+	unsigned int left = place->at.bi_size, count = 0;
 	const struct bio_vec *entry;
-	struct bio_vec rest, next;
-	struct place place;
+	struct bio_vec bv;
 
-	if (!find_place(req, &place) || place.at.bi_size < req->cryptlen)
+	if (!PEEK(entry, &place->bio->bi_io_vec))
 		return false;
-	if (place.at.bi_size <= in_page)
+	entry += place->at.bi_idx;
+	/* A few callers keep their vectors on a stack or in vmalloc's areas.  That is no miss. */
+	if (!in_ram(entry))
 		return true;
-
-	entry = place.vector + place.at.bi_idx;
-	if (!peek_rest(&rest, entry, place.at) || rest.bv_len < req->cryptlen ||
-	    distance_from(req->src, rest.bv_page, rest.bv_offset))
+	if (!peek_rest(&bv, entry, place->at) || bv.bv_len < sg->length ||
+	    address_of(bv, sg) != start)
 		return false;
 
-	/* The bio goes on, in this entry or else in the next. */
-	if (rest.bv_len > in_page) {
-		*distance = in_page;
-	} else {
-		if ((place.at.bi_idx - place.whole.bi_idx) % TOUCHED == 0 &&
-		    !touch_entries(req->src, entry, place.at.bi_size - rest.bv_len))
+	for (;;) {
+		end = start + min(bv.bv_len, left);
+		left -= end - start;
+		do {
+			pages->start[count++] = start;
+			start = (start & PAGE_MASK) + PAGE_SIZE;
+		} while (start < end && count <= XTS_LISTED);
+		if (!left || count > XTS_LISTED)
+			break;
+
+		if (!PEEK(bv, ++entry))
 			return false;
-		if (!PEEK(next, entry + 1))
-			return false;
-		*distance = distance_from(req->src, next.bv_page, next.bv_offset);
+		start = address_of(bv, sg);
+		/*
+		 * A prefetch that misses the TLB stalls the CPU for a walk of the page
+		 * tables.  But several walks can run at once, so start them all now.
+		 * Doing so to adjacent pages only upsets the CPU's own prefetcher.
+		 */
+		if (start != end)
+			prefetch((void *)start);
 	}
-	__this_cpu_inc(lookahead_found);
+	pages->count = count;
 	return true;
 }
 
-/* How far from @req's source its prefetches should go.  Preemption must be off. */
-unsigned long xts_distance_in_bio(const struct skcipher_request *req)
+static bool list_both(struct xts_lookahead *memory, const struct skcipher_request *req)
 {
-	unsigned long distance = XTS_NEAR_AHEAD;
+	const void *data = req->base.data;
+	const struct context *context;
+	struct place in, out;
+	bool newer;
 
+	if (!in_ram(req) || !near(req, data) || !PEEK(context, data) || !near(context, req) ||
+	    !PEEK(in.bio, &context->bio_in) || !near(data, in.bio))
+		return false;
+	newer = peek_place(&in, &context->newer.iter_in);
+	if ((!newer && !peek_place(&in, &context->older.iter_in)) || in.at.bi_size < req->cryptlen)
+		return false;
+
+	/* Most of a database's bios have no next page. */
+	if (in.at.bi_size <= PAGE_SIZE - offset_in_page(req->src->offset))
+		return true;
+
+	if (!list(&memory->src, &in, req->src) ||
+	    !PEEK(out.bio, newer ? &context->newer.bio_out : &context->older.bio_out))
+		return false;
+	if (out.bio == in.bio)
+		return true;
+	return in_ram(out.bio) &&
+	       peek_place(&out, newer ? &context->newer.iter_out : &context->older.iter_out) &&
+	       out.at.bi_size == in.at.bi_size && list(&memory->dst, &out, req->dst);
+}
+
+/* Make @memory's lists start at @req's pages, or be empty.  Preemption must be off. */
+void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req)
+{
+	memory->src.count = 0;
+	memory->dst.count = 0;
 	if (!READ_ONCE(xts_lookahead_on))
-		return distance;
+		return;
 
 	pagefault_disable();
-	if (!find_next_page(req, &distance))
+	if (!list_both(memory, req))
 		__this_cpu_inc(lookahead_missed);
 	pagefault_enable();
-	return distance;
 }

@@ -22,11 +22,11 @@
 
 /**
  * struct xts_slot - one CPU's tweaks, which suit both directions; empty if zeroed
- * @tweaks: what xts_aesni_tweaks_fn made of @iv and @shift
- * @iv: the IV of @tweaks[0]
+ * @tweaks: those of XTS_TWEAKS sectors in a row
  * @owner: their key, NULL, or XTS_SLOT_WIPING
- * @shift: sectors' IVs are 1 << @shift apart
- * @last: the low bits of this CPU's last IV, under any key
+ * @last: this CPU's last IV, under any key
+ * @step: how far apart those sectors' IVs are
+ * @next: which of @tweaks is for the sector after @last, or XTS_TWEAKS for none
  *
  * Its own CPU uses a slot, inside an FPU section.  Any CPU may wipe it for a key
  * that has no request running.  Both get it by cmpxchg on @owner, so tweaks are
@@ -34,10 +34,10 @@
  */
 struct xts_slot {
 	u8 tweaks[XTS_TWEAKS][16];
-	u64 iv[2];
 	const void *owner;
-	u32 shift;
-	u32 last;
+	u64 last[2];
+	u64 step;
+	u32 next;
 } __aligned(64);
 
 #define XTS_SLOT_WIPING		((const void *)1)
@@ -50,31 +50,44 @@ static __always_inline bool xts_slot_take(struct xts_slot *slot, const struct xt
 	       (owner != XTS_SLOT_WIPING && cmpxchg(&slot->owner, owner, key) == owner);
 }
 
-/* Return @iv's tweak, or NULL if it is better made alone. */
-static __always_inline u8 *xts_slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make,
-					  const struct xts_aesni_key *key, const u8 *iv)
+/* Make the tweaks of the sector at @slot->last and its neighbours.  Return which is its own. */
+static __always_inline unsigned int xts_slot_fill(struct xts_slot *slot, xts_aesni_tweaks_fn *make,
+						  const struct xts_aesni_key *key, u64 step)
+{
+	unsigned int shift = __ffs(step), n = (slot->last[0] >> shift) % XTS_TWEAKS;
+	u64 first[2] = { slot->last[0] - n * step, slot->last[1] };
+
+	make(key, (u8 *)first, slot->tweaks, shift);
+	slot->step = step;
+	return n;
+}
+
+/*
+ * Point @tweak at @iv's tweak, unless that is better made alone.
+ *
+ * Only the very next sector is a hit.  Its tweak's address then owes nothing to
+ * the IV, so the CPU can start on the sector while it is still comparing that.
+ */
+static __always_inline bool xts_slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make,
+					   const struct xts_aesni_key *key, const u8 *iv, u8 **tweak)
 {
 	/* x86 loads at any alignment, and is little-endian like a plain64 IV. */
-	u64 low = ((const u64 *)iv)[0], high = ((const u64 *)iv)[1];
-	u32 step = low - slot->last;
+	u64 low = ((const u64 *)iv)[0], high = ((const u64 *)iv)[1], step = low - slot->last[0];
+	unsigned int n = slot->next;
 
-	slot->last = low;
-	if (likely(READ_ONCE(slot->owner) == key)) {
-		/* Rotating makes any difference below the step a large number. */
-		u64 n = ror64(low ^ slot->iv[0], slot->shift);
-
-		if (likely(n < XTS_TWEAKS && high == slot->iv[1]))
-			return slot->tweaks[array_index_nospec(n, XTS_TWEAKS)];
+	slot->last[0] = low;
+	if (unlikely(step != slot->step || high != slot->last[1] || n >= XTS_TWEAKS ||
+		     READ_ONCE(slot->owner) != key)) {
+		slot->last[1] = high;
+		slot->next = XTS_TWEAKS;
+		/* dm-crypt steps by 1, or by the number of 512-byte sectors in a larger one. */
+		if (step > 1 << XTS_MAX_SHIFT || !is_power_of_2(step) || !xts_slot_take(slot, key))
+			return false;
+		n = xts_slot_fill(slot, make, key, step);
 	}
-
-	/* dm-crypt steps by 1, or by the number of 512-byte sectors in a larger one. */
-	if (step > 1 << XTS_MAX_SHIFT || !is_power_of_2(step) || !xts_slot_take(slot, key))
-		return NULL;
-	slot->iv[0] = low;
-	slot->iv[1] = high;
-	slot->shift = __ffs(step);
-	make(key, iv, slot->tweaks, slot->shift);
-	return slot->tweaks[0];
+	slot->next = n + 1;
+	*tweak = slot->tweaks[array_index_nospec(n, XTS_TWEAKS)];
+	return true;
 }
 
 /* Leave nothing of @key's.  A key that has just taken the slot overwrites it all. */
@@ -83,7 +96,6 @@ static inline void xts_slot_wipe(struct xts_slot *slot, const struct xts_aesni_k
 	if (READ_ONCE(slot->owner) != key || cmpxchg(&slot->owner, key, XTS_SLOT_WIPING) != key)
 		return;
 	memzero_explicit(slot->tweaks, sizeof(slot->tweaks));
-	memzero_explicit(slot->iv, sizeof(slot->iv));
 	/* The zeros must land before the next owner's tweaks; pairs with xts_slot_take(). */
 	smp_store_release(&slot->owner, NULL);
 }

@@ -138,14 +138,16 @@ static noinline void soft_crypt(const struct xts_aesni_key *key, const u8 *src, 
 }
 
 void xts_aesni_encrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
-			    unsigned int len, u8 *tweak, unsigned long ahead, unsigned int flags)
+			    unsigned int len, u8 *tweak, unsigned long src_ahead,
+			    unsigned long dst_ahead, unsigned int flags)
 {
 	soft_crypt(key, src, dst, len, tweak, flags, false);
 	soft_aes_wipe();
 }
 
 void xts_aesni_decrypt_soft(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
-			    unsigned int len, u8 *tweak, unsigned long ahead, unsigned int flags)
+			    unsigned int len, u8 *tweak, unsigned long src_ahead,
+			    unsigned long dst_ahead, unsigned int flags)
 {
 	soft_crypt(key, src, dst, len, tweak, flags, true);
 	soft_aes_wipe();

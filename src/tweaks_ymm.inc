@@ -116,8 +116,8 @@
 
 /* Make the first batch's entries from TWEAK. */
 .macro _ymm_first
-	_spread		TWEAK, V6
-	vpshufd		$0xff, V6, FOLDS
+	_mov		TWEAK, V6
+	vpshufd		$0xff, TWEAK, FOLDS
 	vpsrlvd		.Lshift_top(%rip), FOLDS, FOLDS
 	_fold		next, FOLDS
 	vpslldq		$8, V6, V7

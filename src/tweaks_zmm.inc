@@ -42,7 +42,6 @@
 /* Make the first batch's tweaks from TWEAK.  None waits for more than one other. */
 .macro _zmm_first
 	_broadcast	.Lcarries(%rip), POLYS
-	_spread		TWEAK, TWEAK
 	vpslldq		$8, TWEAK, LOW_HALVES
 	_zmm_shift_bits	0
 	_zmm_shift_bits	1

@@ -72,13 +72,11 @@
 	.endif
 .endm
 
-/* Copy the register \src's first lane into every lane. */
-.macro _spread src, dst
-	.if WIDTH == 16
-	_mov		\src, \dst
-	.elseif WIDTH == 32
-	vperm2i128	$0, \src, \src, \dst
-	.else
-	vshufi32x4	$0, \src, \src, \dst
+/* Copy the register \vector's first lane into its others. */
+.macro _spread vector
+	.if WIDTH == 32
+	vperm2i128	$0, \vector, \vector, \vector
+	.elseif WIDTH == 64
+	vshufi32x4	$0, \vector, \vector, \vector
 	.endif
 .endm

@@ -26,9 +26,6 @@
 #define XTS_CONTINUE		2
 #define XTS_VECTOR_TWEAKS	4
 
-/* What it should prefetch when there is no next page: this far ahead in the same one */
-#define XTS_NEAR_AHEAD		256
-
 /* Bounds of xts_aesni_tweaks_fn */
 #define XTS_TWEAKS		16
 #define XTS_MAX_SHIFT		3
@@ -75,14 +72,14 @@ typedef void xts_aesni_expand_fn(struct xts_aesni_key *key, const u8 *raw, unsig
  * tweak of the block after this call's last.  After stealing there is no such
  * block, and it means nothing.
  *
- * Meanwhile, up to @len bytes at @ahead are prefetched.  That may be any address.
- * So may bytes in and just past @dst.
+ * Meanwhile, up to @len bytes at @src_ahead are prefetched, and by encryption as
+ * many at @dst_ahead.  Those may be any addresses.
  *
  * XTS_VECTOR_TWEAKS changes only the speed, and only avx's: see tweaks_xmm.inc.
  */
 typedef void xts_aesni_crypt_fn(const struct xts_aesni_key *key, const u8 *src, u8 *dst,
-				unsigned int len, u8 *tweak, unsigned long ahead,
-				unsigned int flags);
+				unsigned int len, u8 *tweak, unsigned long src_ahead,
+				unsigned long dst_ahead, unsigned int flags);
 
 /*
  * Make XTS_TWEAKS tweaks at once.  The nth is that of @iv XOR (n << @shift), with

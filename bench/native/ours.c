@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The shipped code, called as the driver calls it. */
 #include "contender.h"
+#include "hint.h"
 #include "slot.h"
 
 /* Contenders take turns, so each has its own key and slot. */
@@ -14,21 +15,25 @@ static __always_inline void request(xts_aesni_crypt_fn *crypt, xts_aesni_tweaks_
 				    struct state *state, const u8 *src, u8 *dst, unsigned int len,
 				    u8 *iv)
 {
-	unsigned long from = (unsigned long)src;
-	u8 chained[16], *tweak = NULL;
+	unsigned int flags = XTS_FROM_IV;
+	u8 chained[16], *tweak = iv;
+	struct xts_hint ahead;
 
 	if (len <= PAGE_SIZE) {
-		if (make_tweaks)
-			tweak = xts_slot_tweak(&state->slot, make_tweaks, &state->key, iv);
-		crypt(&state->key, src, dst, len, tweak ?: iv, from + XTS_NEAR_AHEAD,
-		      (tweak ? 0 : XTS_FROM_IV) | state->tuning);
+		ahead = xts_alone(xts_hint_at(src, dst));
+		if (make_tweaks && xts_slot_tweak(&state->slot, make_tweaks, &state->key, iv, &tweak))
+			flags = 0;
+		crypt(&state->key, src, dst, len, tweak, ahead.src, ahead.dst, flags | state->tuning);
 		return;
 	}
 	memcpy(chained, iv, sizeof(chained));
-	for (unsigned int at = 0; at < len; at += PAGE_SIZE)
-		crypt(&state->key, src + at, dst + at, PAGE_SIZE, chained,
-		      from + at + (at + PAGE_SIZE < len ? PAGE_SIZE : XTS_NEAR_AHEAD),
+	for (unsigned int at = 0; at < len; at += PAGE_SIZE) {
+		unsigned int next = at + (at + PAGE_SIZE < len ? PAGE_SIZE : XTS_NEAR_AHEAD);
+
+		ahead = xts_hint_at(src + next, dst + next);
+		crypt(&state->key, src + at, dst + at, PAGE_SIZE, chained, ahead.src, ahead.dst,
 		      XTS_CONTINUE | (at ? 0 : XTS_FROM_IV) | state->tuning);
+	}
 	memzero_explicit(chained, sizeof(chained));
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the assembly, the software AES and slot.h take from the kernel's
+ * What the assembly, the software AES, slot.h and hint.h take from the kernel's
  * headers, so that programs can compile them unchanged.  shim.mk puts this file
  * in those headers' places.
  */
@@ -28,12 +28,15 @@ typedef uint8_t u8;
 typedef uint32_t u32;
 typedef uint64_t u64;
 
+#define L1_CACHE_BYTES		64
+#define PAGE_ALIGNED(address)	((address) % 4096 == 0)
 #define __aligned(bytes)	__attribute__((__aligned__(bytes)))
 #define noinline		__attribute__((__noinline__))
 #define memzero_explicit	explicit_bzero
-#define likely(x)		__builtin_expect(x, 1)
+#define unlikely(x)		__builtin_expect(x, 0)
 #define is_power_of_2(x)	(__builtin_popcountl(x) == 1)
 #define __ffs			__builtin_ctzl
+#define prefetch		__builtin_prefetch
 #define cmpxchg			__sync_val_compare_and_swap
 #define READ_ONCE(x)		__atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define smp_store_release(p, x)	__atomic_store_n(p, x, __ATOMIC_RELEASE)

@@ -5,7 +5,8 @@
 
 SHIPPED := $(addprefix $(OUT)/,xts_aesni_asm.o key_schedule.o soft_aes.o soft_xts.o soft_wipe.o)
 SHIM_HEADERS := $(addprefix $(OUT)/include/linux/,\
-		atomic.h bitops.h cfi_types.h linkage.h log2.h nospec.h string.h types.h)
+		atomic.h bitops.h cache.h cfi_types.h linkage.h log2.h mm.h nospec.h \
+		prefetch.h string.h types.h)
 
 CPPFLAGS += -I$(OUT)/include -Isrc
 CFLAGS += -O2 -g -Wall -Wextra -fno-strict-aliasing

@@ -2,7 +2,7 @@
 /*
  * capture(function, arguments, out, stack_top)
  *
- * Call function with the seven words at arguments, on the given stack, with the
+ * Call function with the eight words at arguments, on the given stack, with the
  * other scratch registers zeroed.  Then store the nine scratch general registers
  * at out, and the sixteen SSE registers after them.
  */
@@ -21,8 +21,8 @@ SYM_TYPED_FUNC_START(capture)
 	mov		(%rax), %\reg
 	add		$8, %rax
 	.endr
+	push		8(%rax)
 	push		(%rax)
-	push		(%rax)	/* which keeps the stack aligned */
 	xor		%eax, %eax
 	xor		%r10d, %r10d
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15

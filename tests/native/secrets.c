@@ -35,8 +35,8 @@ static void crypt_twice(xts_aesni_crypt_fn *crypt, unsigned int len)
 	u8 out[sizeof(secret.text)] = {}, tweak[16];
 
 	memcpy(tweak, secret.iv, sizeof(tweak));
-	crypt(&key, secret.text, out, len, tweak, 0, XTS_FROM_IV | XTS_CONTINUE);
-	crypt(&key, out, out, len, tweak, 0, 0);
+	crypt(&key, secret.text, out, len, tweak, 0, 0, XTS_FROM_IV | XTS_CONTINUE);
+	crypt(&key, out, out, len, tweak, 0, 0, 0);
 	require_undefined(out + len - 16);
 }
 

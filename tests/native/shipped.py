@@ -34,7 +34,7 @@ def expander(path):
 
 
 def crypter(path, direction):
-    return function(f"xts_aesni_{direction}_{path}", 7)
+    return function(f"xts_aesni_{direction}_{path}", 8)
 
 
 class Guarded:
@@ -90,7 +90,8 @@ class Transform:
         src = self.src.put(data, side, gaps[0])
         dst = src if in_place else self.dst.put(CANARY * len(data), side, gaps[1])
         tweak = self.iv.put(iv, side, gaps[1])
-        crypter(self.path, direction)(self.key.address, src, dst, len(data), tweak, ahead, flags)
+        call = crypter(self.path, direction)
+        call(self.key.address, src, dst, len(data), tweak, ahead, ahead, flags)
         if not flags & CONTINUE and self.iv.get() != iv:
             raise AssertionError("the IV changed")
         if in_place:

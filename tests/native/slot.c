@@ -8,18 +8,20 @@ static void (*meanwhile)(void);
 #undef memzero_explicit
 #define memzero_explicit(bytes, size)	(explicit_bzero(bytes, size), meanwhile())
 
-/* Have every likely branch taken, as a CPU that predicts them does for a while. */
+/* Take no unlikely branch, like a CPU that has yet to find its prediction wrong. */
 static bool mispredict;
 
-#undef likely
-#define likely(x)	((x) || mispredict)
+#undef unlikely
+#define unlikely(x)	((x) && !mispredict)
 
 #include "slot.h"
 
 u8 *slot_tweak(struct xts_slot *slot, xts_aesni_tweaks_fn *make, const struct xts_aesni_key *key,
 	       const u8 *iv)
 {
-	return xts_slot_tweak(slot, make, key, iv);
+	u8 *tweak;
+
+	return xts_slot_tweak(slot, make, key, iv, &tweak) ? tweak : NULL;
 }
 
 u8 *slot_tweak_mispredicted(struct xts_slot *slot, const struct xts_aesni_key *key, const u8 *iv)
@@ -27,7 +29,7 @@ u8 *slot_tweak_mispredicted(struct xts_slot *slot, const struct xts_aesni_key *k
 	u8 *tweak;
 
 	mispredict = true;
-	tweak = xts_slot_tweak(slot, NULL, key, iv);
+	tweak = slot_tweak(slot, NULL, key, iv);
 	mispredict = false;
 	return tweak;
 }

@@ -21,7 +21,7 @@ class Recorder:
     def call(self, callee, *arguments):
         function("capture", 4)(
             callee,
-            self.words.put(bytes((ctypes.c_uint64 * 7)(*arguments))),
+            self.words.put(bytes((ctypes.c_uint64 * 8)(*arguments))),
             self.out.put(bytes(GENERAL_BYTES + VECTOR_BYTES)),
             self.stack.put(bytes(STACK_BYTES)) + STACK_BYTES,
         )
@@ -50,9 +50,9 @@ def test_the_softwares_key_expansion(key, rng):
 
 @pytest.mark.parametrize("length", [16, 31, 512, 521])
 def test_a_request_in_software(direction, length, key, rng):
-    xts, left = Transform("soft", key), Recorder()
+    xts, crypt, left = Transform("soft", key), crypter("soft", direction), Recorder()
     for _ in range(8):
         xts.set_key(rng.randbytes(len(key)))
         text, iv = xts.src.put(rng.randbytes(length)), xts.iv.put(rng.randbytes(16))
-        left.call(crypter("soft", direction), xts.key.address, text, text, length, iv, 0, FROM_IV)
+        left.call(crypt, xts.key.address, text, text, length, iv, 0, 0, FROM_IV)
     assert len(left.general) == len(left.stacks) == 1

@@ -9,7 +9,7 @@ from shipped import Guarded, Transform, function
 
 SPY = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)
 # struct xts_slot: its size, and where its key material ends.
-SLOT_BYTES, OWNER = 320, 272
+SLOT_BYTES, OWNER = 320, 256
 
 
 class SlotUser:
@@ -83,19 +83,24 @@ def test_a_run_goes_on_across_every_carry(disk):
 
 
 @pytest.mark.parametrize("shift", range(4))
-def test_an_iv_one_bit_outside_the_slot_is_a_miss(disk, rng, shift):
+def test_an_iv_one_bit_from_the_next_is_a_miss(disk, rng, shift):
     for bit in range(128):
-        number = rng.getrandbits(128)
+        number = rng.getrandbits(128) & ~(1 << shift)
         disk.start_run(number, 1 << shift)
-        assert (disk.sector(number ^ 1 << bit) == "ready") == (shift <= bit < shift + 4), bit
+        assert disk.sector(number + (1 << shift) ^ 1 << bit) != "ready", bit
+
+
+def test_a_sector_out_of_turn_ends_the_run(disk):
+    disk.start_run(32)
+    assert [disk.sector(n) for n in (33, 1000, 1001, 1002)] == ["ready", "alone", "made", "ready"]
 
 
 def test_a_mispredicted_hit_stays_within_the_tweaks(disk, slot):
     disk.start_run(32)
-    for bit in range(64):
-        iv = disk.xts.iv.put((32 ^ 1 << bit).to_bytes(16, "little"))
+    for number in [*range(33, 64), 2**40]:
+        iv = disk.xts.iv.put(number.to_bytes(16, "little"))
         tweak = function("slot_tweak_mispredicted", 3)(slot.address, disk.xts.key.address, iv)
-        assert 0 <= tweak - slot.address < 16 * 16, bit
+        assert 0 <= tweak - slot.address < OWNER, number
 
 
 def test_keys_take_turns_and_wipe_only_their_own(disk, simd_path, rng, slot):
@@ -112,7 +117,7 @@ def test_keys_take_turns_and_wipe_only_their_own(disk, simd_path, rng, slot):
 def test_a_slot_that_is_being_wiped_is_left_alone(disk, simd_path, rng, slot):
     other, during = SlotUser(simd_path, rng, slot), []
     disk.start_run(32)
-    disk.wipe(meanwhile=lambda: during.append(other.sector(33 + len(during))))
+    disk.wipe(meanwhile=lambda: during.extend([other.sector(33), other.sector(34)]))
     assert during == ["alone", "alone"]
     assert other.sector(35) == "made"
 

@@ -24,7 +24,6 @@ TUNED_FLAGS = tuple(flags | LAYOUT["VECTOR_TWEAKS"] for flags in FLAGS)
 SHIFTS = range(LAYOUT["MAX_SHIFT"] + 1)
 CACHE_LINE = 64
 SECTOR = 512
-DST_AHEAD = 256
 
 CALLEE_SAVED = "rbx rbp r12 r13 r14 r15".split()
 CALLERS_GENERAL = {name: part(junk(name), 0, 64) for name in GENERAL}
@@ -57,15 +56,16 @@ def _unsigned(register, value):
     return constant(value) ^ shift(part(junk(register), 0, 32), 32)
 
 
-def _call(function, key_bits, seventh=None, **arguments):
-    """The machine at the function's first instruction."""
-    # Past the return address, only the seventh argument may be read.
-    size = STACK_BYTES + (0 if seventh is None else 12)
-    cells = [*junk_cells("stack", STACK_BYTES), shift(constant(seventh or 0), 64)]
-    cells[-1] ^= part(junk("return address"), 0, 64)
+def _call(function, key_bits, seventh=None, eighth=0, **arguments):
+    """The machine at the function's first instruction.  The seventh argument is a pointer."""
+    # Past the return address, only the arguments may be read.
+    size = STACK_BYTES + (0 if seventh is None else 20)
+    cells = [*junk_cells("stack", STACK_BYTES), junk("return address"), constant(eighth)]
+    stack = Region("the stack", cells, size, STACK_BYTES, 8)
+    stack.pointers = {STACK_BYTES + 8: seventh} if seventh else {}
     general = CALLERS_GENERAL | arguments
     general["rdi"] = Pointer(_key(key_bits))
-    general["rsp"] = Pointer(Region("the stack", cells, size, STACK_BYTES, 8), STACK_BYTES)
+    general["rsp"] = Pointer(stack, STACK_BYTES)
     return Cpu([*general.values(), Pointer(function.constants)], CALLERS_VECTORS[:])
 
 
@@ -75,20 +75,19 @@ def _compare(region, expected):
             raise Failure("wrong result", f"block {block} of {region.name} is not as specified")
 
 
-def _check_prefetches(function, pointers, ahead, dst, length):
-    """Each line at ahead, once and in order: all of a sector's, and never too many.
+def _check_prefetches(function, pointers, src_ahead, dst_ahead, length):
+    """Each line at src_ahead, once and in order: all of a sector's, and never too many.
 
-    Encryption has as many again, DST_AHEAD bytes into dst, except in vaes512.
+    Encryption has as many again at dst_ahead.
     """
-    offsets = {ahead: [], dst: []}
+    offsets = {src_ahead: [], dst_ahead: []}
     for pointer in pointers:
         if type(pointer) is not Pointer or pointer.region not in offsets:
-            raise Failure("wrong prefetch", "it is neither of ahead nor of dst")
+            raise Failure("wrong prefetch", "it is neither of src_ahead nor of dst_ahead")
         offsets[pointer.region].append(pointer.offset)
-    covered = CACHE_LINE * len(offsets[ahead])
+    covered = CACHE_LINE * len(offsets[src_ahead])
     lines = list(range(0, covered, CACHE_LINE))
-    with_dst = function.job == "enc" and function.path != "vaes512"
-    if offsets != {ahead: lines, dst: [DST_AHEAD + at for at in lines if with_dst]}:
+    if offsets != {src_ahead: lines, dst_ahead: lines if function.job == "enc" else []}:
         raise Failure("wrong prefetch", "it is not of the next line")
     if covered > length or (covered < length and length % SECTOR == 0):
         raise Failure("wrong prefetch", f"they cover {covered} bytes")
@@ -116,13 +115,12 @@ class Invocation(NamedTuple):
             blank[-1] = part(blank[-1], 0, 8 * (length % 16 or 16))
             dst = Region("dst", blank, length, length)
         tweak = Region("the tweak", [IV], 16, 16 if self.flags & CONTINUE else 0)
-        # It has no bytes, so any access but a prefetch is out of bounds.
-        ahead = Region("ahead", [], 0)
-        pointers = {"rsi": src, "rdx": dst, "r8": tweak, "r9": ahead}
+        # These have no bytes, so any access but a prefetch is out of bounds.
+        src_ahead, dst_ahead = Region("src_ahead", [], 0), Region("dst_ahead", [], 0)
+        pointers = {"rsi": src, "rdx": dst, "r8": tweak, "r9": src_ahead}
         arguments = {name: Pointer(region) for name, region in pointers.items()}
-        machine = _call(
-            function, self.key_bits, self.flags, rcx=_unsigned("rcx", length), **arguments
-        )
+        arguments["rcx"] = _unsigned("rcx", length)
+        machine = _call(function, self.key_bits, Pointer(dst_ahead), self.flags, **arguments)
         trace = program.run(machine, limit=2000 + 20 * length)
 
         keys, tweak_keys = (round_keys(self.key_bits, s) for s in (function.job, "tweak"))
@@ -131,7 +129,7 @@ class Invocation(NamedTuple):
         _compare(dst, blocks)
         if self.flags & CONTINUE and next_tweak:
             _compare(tweak, [next_tweak])
-        _check_prefetches(function, machine.prefetched, ahead, dst, length)
+        _check_prefetches(function, machine.prefetched, src_ahead, dst_ahead, length)
         return machine, trace
 
 

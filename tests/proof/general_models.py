@@ -33,6 +33,8 @@ def _reader(operand, width):
 
             def load(m):
                 region, at = locate(m, operand)
+                if size == 8 and at in region.pointers:
+                    return region.pointers[at]
                 return _plain(region.load(at, size))
 
             return load

@@ -71,7 +71,7 @@ def _short_cut(function, mutant):
 def _either_loop(function, mutant):
     """XTS_VECTOR_TWEAKS chooses between two loops that give the same result"""
     return steers(mutant.original) and any(
-        insn.text == "test BYTE PTR [rbp+0x10],0x4" for insn in _neighbours(function, mutant, -1, 1)
+        insn.text == "test BYTE PTR [rbp+0x18],0x4" for insn in _neighbours(function, mutant, -1, 1)
     )
 
 

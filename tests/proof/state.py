@@ -37,6 +37,8 @@ class Region:
     def __init__(self, name, cells, size, writable=0, alignment=1):
         self.name, self.cells, self.alignment = name, list(cells), alignment
         self.low, self.size, self.writable = 0, size, writable
+        # Pointers have no bits.  These lie at offsets that cannot be written.
+        self.pointers = {}
 
     def _refuse(self, access, at, size):
         raise Failure("out of bounds", f"a {access} of {size} bytes at offset {at} of {self.name}")

@@ -62,8 +62,10 @@ def test_harmless_instructions_pass(plant):
         ("", "movq $0, (%r8)", "wrong result: .* of the tweak"),
         ("prefetcht0 (%rsi)", "", "wrong prefetch"),
         ("add $64, %r9", "", "wrong prefetch"),
-        ("", "prefetcht0 (%r9); prefetcht0 224(%rdx)", "wrong prefetch: they cover 192"),
-        ("mov (%r9), %rax", "", "out of bounds: a read .* of ahead"),
+        ("", "prefetcht0 (%r9); mov 8(%rsp), %rax; prefetcht0 128(%rax)", "wrong prefetch: they"),
+        ("mov 8(%rsp), %r9", "", "wrong prefetch"),
+        ("mov 8(%rsp), %rax; movb $0, (%rax)", "", "out of bounds: a write .* of dst_ahead"),
+        ("mov (%r9), %rax", "", "out of bounds: a read .* of src_ahead"),
         ("rdtsc", "", "no model"),
         ("mov (%rdi), %rax; add (%rsi), %rax", "", "no model: a sum"),
         ("movdqu (%rsi), %xmm0; pand (%rdi), %xmm0", "", "no model: this is not linear"),
@@ -87,17 +89,19 @@ def test_harmless_instructions_pass(plant):
         ("", "mov (%rdi), %r10; and $1, %r10", "secret left: in r10"),
         ("vbroadcasti128 (%rdi), %ymm15", "", "secret left: in vector register 15"),
         ("vmovdqu64 (%rdi), %xmm31", "", "secret left: in vector register 31"),
-        (
-            "mov (%rsi), %rax; push %rax; mov $3, %eax; push %rax; push %rax",  # 3: the flags
-            "add $24, %rsp",
-            "secret left: on the stack",
-        ),
         ("1: jmp 1b", "", "no return"),
     ],
 )
 def test_a_bug_fails_the_proof(plant, start, end, complaint):
     with pytest.raises(Failure, match=f"^{complaint}"):
         prove(Program(plant(start, end)), CASE)
+
+
+def test_a_secret_on_the_stack_fails_the_proof(plant):
+    # Below it go the flags, dst_ahead and a return address.  One block prefetches nothing.
+    start = "mov (%rsi), %rax; push %rax; mov $3, %eax; push %rax; push %rax; push %rax"
+    with pytest.raises(Failure, match="^secret left: on the stack"):
+        prove(Program(plant(start, "add $32, %rsp")), CASE._replace(length=16))
 
 
 def test_a_write_to_a_slots_tweak_fails_the_proof(plant):
