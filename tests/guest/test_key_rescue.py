@@ -123,10 +123,12 @@ def test_a_key_in_the_table_under_lvm(machine, options, opening):
     assert is_well() and machine.file_after_reboot() == DATA
 
 
-def test_another_volumes_header_is_replaced_when_told(machine):
+@pytest.mark.parametrize("same_uuid", [False, True])
+def test_another_volumes_header_is_replaced_when_told(machine, same_uuid):
     machine.start(False, "--type=luks1")
     Path("other").mkdir()
-    other, _ = luks(Path("other"), key=KEY[::-1])
+    uuid = [f"--uuid={sh(f'cryptsetup luksUUID {machine.disk}').strip()}"] if same_uuid else []
+    other, _ = luks(Path("other"), *uuid, key=KEY[::-1])
     sh(f"dd if={other} of={machine.disk} bs=1M count=2 oflag=direct status=none")
     follow("key export")
     for line in (f"restore FILE {machine.disk}", f"open FILE {machine.disk} rescued"):

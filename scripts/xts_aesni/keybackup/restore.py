@@ -62,7 +62,7 @@ def in_place(request: Request, save: Path | None, replace: bool) -> tuple[str | 
     live = _open_volumes(request)
     with overwrite.claimed(device, bool(live)):
         judged = overwrite.read(device, new_header.METADATA)
-        occupied, old_offset = _check_place(request, replace)
+        occupied, old_offset = _check_place(request, replace, _vouch(live))
         content, proved = _recognise(request, live)
         precious = occupied or (not proved and any(judged))
         if precious and not place.lasts and not save:
@@ -111,14 +111,19 @@ def _open_volumes(request: Request) -> list[Volume]:
     return found
 
 
-def _check_place(request: Request, replace: bool) -> tuple[bool, int | None]:
+def _vouch(live: list[Volume]) -> bool:
+    """Whether one proves the key.  A plain mapping may have come from this very backup."""
+    return any(volume.luks_uuid and not volume.suspended for volume in live)
+
+
+def _check_place(request: Request, replace: bool, key_in_use: bool) -> tuple[bool, int | None]:
     """Refuse to overwrite what may be needed.  Return if there is such, and a header's offset."""
     device = request.device
     try:
         with suppress(header.NotLuks), header.load(device) as old:
             _refuse_reencryption(request, old)
             superseded = old.uuid == request.plan.uuid and not old.has_key(request.key)
-            if superseded and not (replace and request.force):
+            if superseded and not key_in_use and not (replace and request.force):
                 raise Error(
                     f"{device} has had a new key since this backup: export it again, or give "
                     "--replace-header and --force, which lose that key and all that it encrypts"
@@ -155,10 +160,10 @@ def _has_header(device: Path, found: str, wanted: str) -> str:
 
 
 def _recognise(request: Request, live: list[Volume]) -> tuple[str | None, bool]:
-    """What the plaintext is, and whether the key is proved.  A plain mapping proves nothing."""
+    """What the plaintext is, and whether the key is proved."""
     device, offset = request.device, request.plan.offset
     content = plaintext.recognise(request.key, request.backup.scope, device, offset)
-    proved = bool(content) or any(volume.luks_uuid and not volume.suspended for volume in live)
+    proved = bool(content) or _vouch(live)
     if not proved and not request.force:
         raise Error(f"{plaintext.doubt(device, offset)}, or give --force")
     return content, proved
