@@ -117,7 +117,7 @@ def _rd_luks(words: Sequence[str], uuid: str | None, listed: bool) -> Iterator[E
 def _cryptdevice(words: Sequence[str]) -> Iterator[Entry]:
     """mkinitcpio's cryptdevice=DEVICE:NAME:OPTIONS, and cryptkey=rootfs:PATH or DEVICE:FS:PATH."""
     said = dict(word.partition("=")[::2] for word in words)
-    if found := re.fullmatch(r"((?:\\.|[^:])+):([^:]+):?(.*)", said.get("cryptdevice", "")):
+    if found := re.fullmatch(r"((?:\\.|[^:\\])+):([^:]+):?(.*)", said.get("cryptdevice", "")):
         source, name, options = found.groups()
         holder, *rest = said.get("cryptkey", "").split(":")
         key = None
@@ -156,7 +156,7 @@ def device(source: str) -> Path:
 
 def split(place: str) -> tuple[str, Path | None]:
     """systemd's PATH:DEVICE names a file in another device's file system."""
-    found = re.fullmatch(r"(.*?):(/dev/.*|(?:PART)?(?:UUID|LABEL)=.*)", place)
+    found = re.fullmatch(r"(.*?):(/dev/.*|(?:PART)?(?:UUID|LABEL)=.*)", place, re.DOTALL)
     return (found[1], device(found[2])) if found else (place, None)
 
 
