@@ -167,5 +167,8 @@ def test_unfit_file_system_for_a_plain_key(here):
         )
         outcome.refused("cannot keep a file private")
         assert not list(stick.iterdir())
+        wrap = ("--wrap-key-file", write(here / "wrap.key", b64(WRAPPING_KEY)))
+        assert command("key", "export", image, "-o", stick / "b", "-d", secret, *wrap).code == 0
+        assert [file.name for file in stick.iterdir()] == ["b"]
     finally:
         subprocess.run(["umount", stick], check=True)
