@@ -265,7 +265,8 @@ class Volume(mapper.Device, Container):
 
         # Where it ought to be.  A name such as /dev/sdb may simply be another disk's today.
         homes = [place for place in listed if not re.fullmatch(r"/dev/[^/]+", place)]
-        if self.data_offset > 0 and not listed:
+        said_detached = listed or (self.offer.headers and not self.opened_by)
+        if self.data_offset > 0 and not said_detached:
             homes = [str(self.device)]
         given = ", ".join([*self.offer.headers, *listed])
         if home := next((place for place in homes if place in faults), None):

@@ -73,8 +73,9 @@ def test_when_only_writes_stall_the_swap_is_given_up(disk, command):
 def test_a_disk_that_stalls_during_verify(disk, command, monkeypatch):
     real = crosscheck.Crosscheck.check
     monkeypatch.setattr(crosscheck.Crosscheck, "check", lambda *a: (disk.stall(True), real(*a)))
-    command("verify sick --timeout 2").refused("stalled")
-    assert users() == 0
+    result = command("verify sick --timeout 2")
+    assert (result.code, result.out, users()) == (2, "", 0)
+    assert "slow to answer" in result.err and "stalled" in result.err
 
 
 def test_a_disk_that_stalls_under_our_own_mapping(luks_disk, command, monkeypatch):
