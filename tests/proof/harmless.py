@@ -97,8 +97,8 @@ def _dropped_bytes(function, mutant):
 
 
 def _nothing_to_do(function, mutant):
-    """a move to itself, an XOR with neighbour 0, or a comparison whose flags still stand"""
-    idle = r"v?movdqu xmm12,xmm12|pxor xmm0,XMMWORD PTR \[rcx\]|cmp .*"
+    """an XOR with neighbour 0, or a comparison whose flags still stand"""
+    idle = r"pxor xmm0,XMMWORD PTR \[rcx\]|cmp .*"
     return function.job == "tweaks" and re.fullmatch(idle, mutant.original.text)
 
 
