@@ -40,7 +40,8 @@ static void *dst_page(unsigned int n)
 	return __va(SZ_64M + n * 21 % 128 * PAGE_SIZE);
 }
 
-void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req)
+void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req,
+		    struct xts_hint here)
 {
 	lookups++;
 	memory->src.count = min(PAGES - this_page, XTS_LISTED + 1);

@@ -198,9 +198,13 @@ static bool list_both(struct xts_lookahead *memory, const struct skcipher_reques
 	       out.at.bi_size == in.at.bi_size && list(&memory->dst, &out, req->dst);
 }
 
-/* Make @memory's lists start at @req's pages, or be empty.  Preemption must be off. */
-void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req)
+/* Make @memory's lists start at @req, which is at @here, or be empty.  Preemption must be off. */
+void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req,
+		    struct xts_hint here)
 {
+	/* This is nearly always a bio's first page. */
+	xts_catch_up(here);
+
 	memory->src.count = 0;
 	memory->dst.count = 0;
 	if (!READ_ONCE(xts_lookahead_on))

@@ -41,7 +41,8 @@ struct xts_lookahead {
 extern bool xts_lookahead_on;
 DECLARE_PER_CPU(unsigned long, lookahead_found);
 
-void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req);
+void xts_list_pages(struct xts_lookahead *memory, const struct skcipher_request *req,
+		    struct xts_hint here);
 
 /*
  * Choose the distances for the page at @here.  Both are from the source, whose
@@ -56,10 +57,8 @@ static __always_inline void xts_turn_page(struct xts_lookahead *memory,
 
 	if (expected)
 		__this_cpu_inc(lookahead_found);
-	else
-		xts_catch_up(here);
 	if (!expected || page == XTS_LISTED) {
-		xts_list_pages(memory, req);
+		xts_list_pages(memory, req, here);
 		page = 0;
 	}
 

@@ -39,7 +39,8 @@ static __always_inline u8 *xts_cursor_take(struct xts_cursor *at, unsigned int l
 	return bytes;
 }
 
-static inline void xts_cursor_read(struct xts_cursor *at, u8 *buffer, unsigned int len)
+/* These two are for the rare block that straddles entries, so all paths share them. */
+static noinline void xts_cursor_read(struct xts_cursor *at, u8 *buffer, unsigned int len)
 {
 	for (unsigned int n; len; buffer += n, len -= n) {
 		n = min(len, xts_cursor_span(at));
@@ -47,7 +48,7 @@ static inline void xts_cursor_read(struct xts_cursor *at, u8 *buffer, unsigned i
 	}
 }
 
-static inline void xts_cursor_write(struct xts_cursor *at, const u8 *buffer, unsigned int len)
+static noinline void xts_cursor_write(struct xts_cursor *at, const u8 *buffer, unsigned int len)
 {
 	for (unsigned int n; len; buffer += n, len -= n) {
 		n = min(len, xts_cursor_span(at));
