@@ -73,8 +73,8 @@ static bool near(const void *below, const void *above)
 }
 
 /*
- * Whether a load from @address can have no effect but a fault.  Devices are
- * mapped among vmalloc's areas, and in the first megabyte of the direct map.
+ * Whether @address is in the direct map, and so away from devices' registers, where
+ * a load can have effects.  Those are among vmalloc's areas and in the first megabyte.
  */
 static bool in_ram(const void *address)
 {

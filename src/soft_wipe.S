@@ -19,12 +19,13 @@
 
 /* void soft_aes_wipe(void) */
 SYM_FUNC_START(soft_aes_wipe)
+	/* Registers first: once %rsp has moved, an interrupt saves them beyond the wipe. */
+	.irp register, eax, ecx, edx, esi, edi, r8d, r9d, r10d, r11d
+	xor		%\register, %\register
+	.endr
 	sub		$DEPTH, %rsp
 	mov		%rsp, %rdi
 	mov		$DEPTH / 8, %ecx
-	.irp register, eax, edx, esi, r8d, r9d, r10d, r11d
-	xor		%\register, %\register
-	.endr
 	rep stosq
 	add		$DEPTH, %rsp
 	RET
