@@ -19,6 +19,7 @@ PACKAGES = {
     "modinfo": "kmod",
     "modprobe": "kmod",
     "rmmod": "kmod",
+    "unshare": "util-linux",
 }
 
 

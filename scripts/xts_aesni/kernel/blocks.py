@@ -58,6 +58,11 @@ class Block(NamedTuple):
         return f"its disk, {self.name}, is missing: {remedy}"
 
     @property
+    def instance(self) -> str:
+        """Tells a mapping from a later one that has its number."""
+        return " ".join(map(self.attribute, ("dm/name", "dm/uuid", "diskseq")))
+
+    @property
     def lasting_name(self) -> str:
         """One that a reboot does not change, if it has any."""
         if number := self.attribute("partition"):

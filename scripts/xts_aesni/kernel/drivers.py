@@ -6,11 +6,10 @@ Priorities belong to the whole machine, so one command at a time may change them
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -117,7 +116,10 @@ def stock() -> Driver:
 
 def _settled() -> list[Driver]:
     """The drivers in their usual order, not while another command has raised one."""
-    with exclusive() if os.geteuid() == 0 else nullcontext():
+    since, found = MACHINE.idle(), registered()
+    if since is not None and since == MACHINE.idle():
+        return found
+    with exclusive():
         return registered()
 
 

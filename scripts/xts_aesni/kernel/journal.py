@@ -61,22 +61,34 @@ class Journal:
                 self._file = None
 
     @contextmanager
-    def finally_(self, function: Callable[..., None], *args: Any) -> Iterator[None]:
-        """Call a module's function after the block, however that ends.  No key may be in `args`."""
+    def finally_(
+        self, function: Callable[..., None], *args: Any, always: bool = True
+    ) -> Iterator[None]:
+        """Call a module's function after the block, or else if it fails.  `args` hold no key."""
         call = [function.__module__, function.__name__, args]
         with self.locked():
             _guard()
             self._calls.append(call)
+            due = True
             try:
                 self._save()
                 yield
+                due = always
             finally:
                 with signals.uninterrupted():
                     self._calls.remove(call)
                     try:
-                        function(*args)
+                        if due:
+                            function(*args)
                     finally:
                         self._save()
+
+    def idle(self) -> int | None:
+        """When its last change was undone.  None while any is in force."""
+        with suppress(OSError):
+            status = (STATE / self.name).stat()
+            return None if status.st_size else status.st_mtime_ns
+        return 0
 
     def _save(self) -> None:
         assert self._file
@@ -95,10 +107,9 @@ PROBE = Journal("probe.lock")  # apart, so that `status` need not wait for those
 def recover(wait: bool = False) -> None:
     """Clear up after any command that was killed."""
     for journal in (MACHINE, PROBE):
-        with suppress(OSError):  # there is none, we are not root, or its writer is alive
-            if (STATE / journal.name).stat().st_size:
-                with journal.locked(wait):
-                    pass
+        if journal.idle() is None:
+            with suppress(OSError), journal.locked(wait):  # unless its writer is alive
+                pass
 
 
 def _replay(file: BinaryIO) -> None:

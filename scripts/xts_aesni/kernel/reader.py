@@ -64,6 +64,12 @@ class Reader:
         self._slow = True
 
 
+def require_answer(path: Path) -> None:
+    """Before a library or a program reads a disk, as that would wait for a stalled one for ever."""
+    if path.is_block_device():
+        Reader(os.path.realpath(path)).read(0, BLOCK)
+
+
 class _Process:
     def __init__(self) -> None:
         program = str(Path(__file__).absolute().with_name("reader_process.py"))

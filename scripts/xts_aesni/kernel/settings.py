@@ -48,9 +48,9 @@ def of_queue(block: Block) -> Values:
     return read(DEVICES / block.name / "queue")
 
 
-def restore_queue(name: str, number: int, values: Values) -> None:
-    if (block := Block.numbered(number)).attribute("dm/name") == name:  # or it has been closed
-        write(DEVICES / block.name / "queue", values)
+def restore_queue(name: str, instance: str, values: Values) -> None:
+    if Block(name).instance == instance:
+        write(DEVICES / name / "queue", values)
 
 
 def confined(block: Block) -> bool:

@@ -16,10 +16,12 @@ from ..arguments import integer
 from ..errors import Error
 
 DEFAULT = 15  # enough for a disk to spin up
+TURN = 600  # for another command or program to finish
 UNREMARKED = 1  # a shorter wait needs no word
 
 limit: float = DEFAULT  # in seconds
-unattended = False  # then `limit` holds for every wait, not just a disk's
+unattended = False  # then every wait ends, not just a disk's
+_given: int | None = None
 
 
 class Stalled(Error):
@@ -34,23 +36,24 @@ def add_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=integer(1, 3600),
-        default=DEFAULT,
         metavar="SECONDS",
-        help=f"give up on a silent disk, and with no terminal on any wait (default: {DEFAULT})",
+        help="give up on a silent disk, and with no terminal on any wait "
+        f"(default: {DEFAULT}; more for a key server or another command)",
     )
 
 
 def configure(args: argparse.Namespace) -> None:
-    global limit, unattended
+    global limit, unattended, _given
 
-    limit = getattr(args, "timeout", DEFAULT)
+    _given = getattr(args, "timeout", None)
+    limit = _given or DEFAULT
     unattended = "timeout" in args and not (os.isatty(0) or os.isatty(2))
 
 
 @contextmanager
-def awaiting(what: str, longest: float = 0) -> Iterator[None]:
-    """Say what the block waits for, if it does.  Raise an Error at --timeout, or `longest`."""
-    seconds = limit if unattended else longest
+def awaiting(what: str, usual: int = DEFAULT, even_at_terminal: bool = False) -> Iterator[None]:
+    """Say what the block waits for, if it does.  Raise an Error at --timeout, or else `usual`."""
+    seconds = (_given or usual) if unattended or even_at_terminal else 0
 
     def give_up(*_: object) -> None:
         raise Error(f"gave up waiting for {what} after {seconds:g} s")
@@ -66,7 +69,7 @@ def awaiting(what: str, longest: float = 0) -> Iterator[None]:
 
 def lock(file: IO[Any], awaited: str) -> None:
     """Lock it until it is closed."""
-    with awaiting(awaited):
+    with awaiting(awaited, TURN):
         fcntl.flock(file, fcntl.LOCK_EX)
 
 

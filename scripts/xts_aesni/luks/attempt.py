@@ -6,18 +6,21 @@ from __future__ import annotations
 import errno
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from .. import files, memory, output
 from ..errors import Error, Exit
+from ..kernel import waiting
 from . import library, sources
 from .crypttab import Entry
 from .header import Header, Slot, Unreadable
 from .unlock import Offer
 
 KEY_FOLDERS = (Path("/etc/cryptsetup-keys.d"), Path("/run/cryptsetup-keys.d"))
+BY_HAND = ("systemd-fido2", "systemd-pkcs11")  # tokens that may want a touch
 TRIES = 3
 SPARE_MEMORY = 32 * files.MIB
 
@@ -44,13 +47,10 @@ class Attempt:
         if not self.tried_alone and self._any(self._means()):
             return
         self.tried_alone = True
-        # Whoever gives a key is running a script, which cannot answer.
-        if not (self.offer.passphrases or self.offer.volume_keys):
-            if not may_ask:
-                raise MustAsk
-            if self._any(self._questions()):
-                return
-        raise self._failure()
+        if not may_ask:
+            raise MustAsk
+        if not self._any(self._questions()):
+            raise self._failure()
 
     def _any(self, all_means: Iterator[Means]) -> bool:
         for means in all_means:
@@ -85,9 +85,7 @@ class Attempt:
         for passphrase in offer.passphrases:
             yield partial(self._by_passphrase, passphrase)
 
-        for number, token in self.header.tokens().items():
-            if offer.token in (None, number) and offer.token_type in (None, token["type"]):
-                yield partial(self._by_token, number)
+        yield from self._tokens(by_hand=False)
         if self.header.version == 1:
             yield self._by_clevis_in_luks1
         for entry in entries:
@@ -96,7 +94,17 @@ class Attempt:
             if "keyscript" in entry.options:
                 yield partial(self._by_keyscript, entry)
 
+    def _tokens(self, by_hand: bool) -> Iterator[Means]:
+        for number, token in self.header.tokens().items():
+            chosen = self.offer.token in (None, number)
+            if chosen and self.offer.token_type in (None, token["type"]):
+                if (token["type"] in BY_HAND) == by_hand:
+                    yield partial(self._by_token, number)
+
     def _questions(self) -> Iterator[Means]:
+        yield from self._tokens(by_hand=True)
+        if self.offer.passphrases or self.offer.volume_keys:
+            return  # whoever gives a key is running a script, which cannot answer
         for passphrase in self.offer.typed:
             yield partial(self._by_passphrase, passphrase)
         for number in self.needing_pin:
@@ -134,9 +142,14 @@ class Attempt:
             return False
         if token["type"] == "clevis":
             return self._by_passphrase(sources.clevis_token(token), slots)
-        if token["type"] in ("systemd-fido2", "systemd-pkcs11"):
-            output.note(f"{self.title}: trying token {number}, which may wait for a touch")
-        status = self.header.try_token(number)
+        # A signal could upset the plugin, so a thread says what we wait for.
+        said = f"{self.title}: waiting for token {number}, {token['type']}"
+        (timer := threading.Timer(waiting.UNREMARKED, output.note, [said])).start()
+        try:
+            status = self.header.try_token(number)
+        finally:
+            timer.cancel()
+            timer.join()
         if status == -errno.ENOANO:
             self.needing_pin.append(number)
             raise Error(f"token {number} needs a PIN")

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import Error
+from ..kernel import reader
 from . import crypttab, header, sources
 from .attempt import Attempt
 from .header import Header, NotLuks
@@ -78,6 +79,7 @@ class Container:
         if place not in self._loaded:
             with ExitStack() as stack:
                 path = stack.enter_context(sources.reachable(place, self.offer.may_mount))
+                reader.require_answer(Path(path))
                 self._loaded[place] = stack.enter_context(header.load(Path(path)))
                 weakref.finalize(self, stack.pop_all().close)
         return self._loaded[place]

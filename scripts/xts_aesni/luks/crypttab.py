@@ -30,7 +30,7 @@ class Entry(NamedTuple):
     name: str
     source: str  # a path, or UUID=... and the like
     key: str | None  # a path, PATH:DEVICE, or a keyscript's argument
-    start: str  # all that is written before the options
+    start: str  # all that is written before the options; empty if they are not its own
     words: Sequence[str]  # the options, as written
 
     @property
@@ -103,13 +103,15 @@ def _rd_luks(words: Sequence[str], uuid: str | None, listed: bool) -> Iterator[E
         elif whose:
             others |= kind in ("uuid", "name")
         elif kind == "options":
-            for_all[kind] = f"{for_all.get(kind, '')},{value}"
+            for_all[kind] = value
         elif kind == "key":
             for_all[kind] = ":".join(value.split(":")[:2])  # dracut's may go on to name a volume
     # Where no volume is named, the initramfs opens those that it finds.
     if uuid and (own or (for_all and not others and not listed)):
         said = for_all | own
         name, start = said.get("name", f"luks-{uuid}"), f"rd.luks.options={uuid}="
+        if listed and "options" not in own:
+            start = ""  # systemd would take options of its own in place of all of crypttab's
         options = _words(said.get("options", ""))
         yield Entry(COMMAND_LINE, name, f"UUID={uuid}", said.get("key"), start, options)
 

@@ -8,22 +8,23 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 import termios
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any, BinaryIO
 
-from .. import files, signals, system
+from .. import files, system
 from ..errors import Error
-from ..kernel import keyring, waiting
+from ..kernel import keyring, reader, waiting
 from . import crypttab
 
 KEY_FILE_LIMIT = 8 * files.MIB  # cryptsetup's, unless it is given a size
 LARGEST_SIZE = 1024 * files.MIB
 KEYSCRIPTS = Path("/lib/cryptsetup/scripts")
-SECONDS = 60  # for a key server to answer
+SECONDS = 60  # for a program or a key server to give a key
+MOUNT = 'mount -no ro,nosuid,nodev,noexec "$0" /tmp && cd /tmp && echo mounted && read -r _'
 JWE_PARTS = ("protected", "encrypted_key", "iv", "ciphertext", "tag")
 
 
@@ -37,8 +38,9 @@ def key_file(path: str, offset: int = 0, size: int = 0, volume: str = "") -> byt
         raise Error(f"a key file size of {size} is over 1 GiB")
     try:
         awaited = "a key on standard input" if path == "-" else f"the key in {path}"
-        longest = SECONDS if Path(path).is_socket() else 0
-        with waiting.awaiting(awaited, longest), _opened(path, volume) as file:
+        server = Path(path).is_socket()
+        usual = SECONDS if server else waiting.DEFAULT
+        with waiting.awaiting(awaited, usual, server), _opened(path, volume) as file:
             if file.seekable():
                 file.seek(offset, os.SEEK_CUR)
             else:
@@ -77,6 +79,7 @@ def reachable(place: str, may_mount: bool = True) -> Iterator[str]:
         return
     if not device.exists():
         raise Absent(f"{device}, which holds {path}, is not connected")
+    reader.require_answer(device)
     find = ("--noheadings", "--first-only", "--list", "--output=TARGET", "--source", str(device))
     if mounted := system.run("findmnt", *find, check=False).stdout.rstrip("\n"):
         yield f"{mounted}/{path}"
@@ -84,18 +87,18 @@ def reachable(place: str, may_mount: bool = True) -> Iterator[str]:
     if not may_mount:
         raise Absent(f"{device}, which holds {path}, is not mounted")
     with ExitStack() as stack:
-        # Once detached, the mount lasts only as long as our descriptor, even if we are killed.
-        with signals.uninterrupted():
-            folder = tempfile.mkdtemp(prefix="xts-aesni-")
-            try:
-                system.run("mount", "-o", "ro,nosuid,nodev,noexec", str(device), folder)
-                try:
-                    top = os.open(folder, os.O_PATH)
-                    stack.callback(os.close, top)
-                finally:
-                    system.run("umount", "--lazy", folder)
-            finally:
-                os.rmdir(folder)
+        # In a namespace that ends with its shell, so that the mount lasts only as long as our
+        # descriptor, even if we are killed.
+        command = [system.find("unshare"), "--mount", "sh", "-c", MOUNT, str(device)]
+        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT) as shell:
+            assert shell.stdout
+            with waiting.awaiting(f"{device} to be mounted"):
+                said = b""
+                while (line := shell.stdout.readline()) != b"mounted\n":
+                    if not line:
+                        raise Error(f"cannot mount {device} ({os.fsdecode(said).strip()})")
+                    said = said or line
+            stack.callback(os.close, top := os.open(f"/proc/{shell.pid}/cwd", os.O_PATH))
         yield f"/proc/self/fd/{top}/{path}"
 
 
@@ -130,7 +133,7 @@ def clevis_token(token: dict[str, Any]) -> bytes:
 
 
 def clevis(jwe: str) -> bytes:
-    with waiting.awaiting("clevis", SECONDS):
+    with waiting.awaiting("clevis", SECONDS, even_at_terminal=True):
         result = system.run("clevis", "decrypt", stdin=jwe, check=False)
     if result.returncode:
         raise Error(f"clevis failed ({system.complaint(result)})")
@@ -163,9 +166,10 @@ def keyscript(entry: crypttab.Entry) -> bytes:
     for name, value in entry.options.items():
         environment[f"CRYPTTAB_OPTION_{name.replace('-', '_')}"] = value or "yes"
     try:
-        with waiting.awaiting(f"the keyscript {script}") if waiting.unattended else nullcontext():
+        bounded = waiting.awaiting(f"the keyscript {script}", SECONDS)
+        with bounded if waiting.unattended else nullcontext():
             result = subprocess.run(
-                [script, fields["KEY"]], stdout=subprocess.PIPE, env=os.environ | environment
+                [script, fields["KEY"]], stdout=PIPE, env=os.environ | environment
             )
     except OSError as error:
         raise Error(f"cannot run its keyscript {script} ({error.strerror})") from error

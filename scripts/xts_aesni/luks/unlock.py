@@ -28,6 +28,17 @@ class Offer:
     run_keyscript: bool = False
     may_mount: bool = False  # a device that holds a header; a verb that only looks does not
     boot: crypttab.Boot = field(default_factory=crypttab.Boot)
+    unread: argparse.Namespace | None = None
+
+    def read_keys(self) -> None:
+        """Those that the options name.  A verb with nothing to change never comes to this."""
+        if args := self.unread:
+            window = (args.keyfile_offset or 0, args.keyfile_size or 0)
+            self.passphrases = [sources.key_file(path, *window) for path in args.key_file]
+            self.passphrases += map(sources.from_keyring, args.key_description)
+            self.volume_keys = [sources.key_file(path) for path in args.volume_key_file]
+            self.volume_keys += map(sources.from_keyring, args.volume_key_keyring)
+            self.unread = None
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -61,16 +72,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     repeated("--header", metavar="FILE", help="a detached header")
 
 
-def offer(args: argparse.Namespace) -> Offer:
+def offer(args: argparse.Namespace, keys_later: bool = False) -> Offer:
     for path in args.header:
         if not os.path.exists(path):
             raise Error(f"there is no header at {path}: check --header")
-    window = (args.keyfile_offset or 0, args.keyfile_size or 0)
-    return Offer(
-        passphrases=[sources.key_file(path, *window) for path in args.key_file]
-        + [sources.from_keyring(name) for name in args.key_description],
-        volume_keys=[sources.key_file(path) for path in args.volume_key_file]
-        + [sources.from_keyring(name) for name in args.volume_key_keyring],
+    made = Offer(
         headers=args.header,
         slot=args.key_slot,
         token=args.token_id,
@@ -78,4 +84,8 @@ def offer(args: argparse.Namespace) -> Offer:
         token_only=args.token_only or args.token_id is not None,
         run_keyscript=args.run_keyscript,
         may_mount=True,
+        unread=args,
     )
+    if not keys_later:
+        made.read_keys()
+    return made

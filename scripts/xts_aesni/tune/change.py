@@ -8,7 +8,6 @@ not done at all, and --undo works after any of them.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..errors import Error, Exit, explain
@@ -30,11 +29,12 @@ class Lasting(NamedTuple):
     edits: Sequence[Edit] = ()
     until_closed: Sequence[str] = ()  # the flags that nothing will set again
     may_return: Sequence[str] = ()  # those cleared, which came from we know not where
+    in_header: Sequence[str] = ()  # those that it lacks now, and its header will set again
 
 
 def state(volume: Volume, now: Setup) -> State:
     stored = header_flags.stored(volume.header) if volume.format == "LUKS2" else ()
-    listed = [flag for entry in volume.opened_by for flag in _flags(entry.words)]
+    listed = [flag for entry in _entries(volume) for flag in _flags(entry.words)]
     return State(now.driver, now.flags, tuned(stored), tuned(listed))
 
 
@@ -49,7 +49,7 @@ def wanted(volume: Volume, now: State, new: Setup, exact: bool) -> State:
     stored, listed = now.header, changed(now.crypttab)
     if _may_write_header(volume):
         stored = changed(now.header)
-    if _may_write_header(volume) or not volume.opened_by:  # crypttab adds to the header's flags
+    if _may_write_header(volume) or not _entries(volume):  # crypttab adds to the header's flags
         listed = tuned({*listed} & {*now.crypttab})
     listed = tuned({*listed} - ({HIGH_PRIORITY} - {*now.crypttab}))
     return State(new.driver, new.flags, stored, listed)
@@ -97,11 +97,14 @@ def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] |
         note.mention_others(volume)
         return None
     old = note.read(found, now := state(volume, setup))
-    driver = now.driver
-    if old.driver:
-        driver = drivers.stock().name  # a new kernel may lack the one that it had
-        with suppress(Error):
-            driver = move.destination(old.driver, dry_run)
+    driver, obstacle = now.driver, None
+    try:
+        if old.driver:
+            side = "ours" if old.driver.startswith(drivers.MODULE) else "stock"
+            driver = move.destination(side, dry_run)  # a new kernel or CPU may lack that very one
+            driver = next((d.name for d in drivers.registered() if d.name == old.driver), driver)
+    except Error as error:
+        obstacle = f"its driver is not restored, as {error}; repeat --undo, or remove {found}"
     old = old._replace(driver=driver, live=tuned([*old.live, *volume.forced_flags]))
 
     _reload(volume, now, old, dry_run)
@@ -112,6 +115,8 @@ def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] |
     except (Error, OSError) as error:
         cause = error if isinstance(error, Error) else Error(explain(error))
         raise Error(f"{cause}; then repeat --undo, to restore its header", cause.code) from error
+    if obstacle:
+        raise Error(obstacle, Exit.FINDING)
     if not dry_run:
         found.unlink()
     return Setup(str(driver), old.live), Lasting(lasting(volume, now, old).edits)
@@ -120,7 +125,7 @@ def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] |
 def lasting(volume: Volume, now: State, new: State) -> Lasting:
     """How the next open will differ from `new`, and what the owner can do about it."""
     edits = []
-    for entry in volume.opened_by:
+    for entry in _entries(volume):
         flags = tuned({*_flags(entry.words)} & {*new.crypttab} | {*new.crypttab} - {*now.crypttab})
         if flags != _flags(entry.words):
             others = [word for word in entry.words if not _flags([word])]
@@ -128,11 +133,16 @@ def lasting(volume: Volume, now: State, new: State) -> Lasting:
             edits.append(Edit(entry.place, entry.line([*others, *spelt])))
     set_again = {*new.header, *new.crypttab, *volume.forced_flags}
     unexplained = {*now.live} - {*now.header, *now.crypttab}
-    return Lasting(edits, tuned({*new.live} - set_again), tuned(unexplained - {*new.live}))
+    back = (tuned({*flags} - {*new.live}) for flags in (unexplained, new.header))
+    return Lasting(edits, tuned({*new.live} - set_again), *back)
 
 
 def crypttab_line(edits: Sequence[Edit]) -> str | None:
     return next((edit.line for edit in edits if edit.place == str(crypttab.PATH)), None)
+
+
+def _entries(volume: Volume) -> list[crypttab.Entry]:
+    return [entry for entry in volume.opened_by if entry.start]
 
 
 def _flags(options: Sequence[str]) -> tuple[str, ...]:

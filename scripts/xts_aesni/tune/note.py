@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from .. import files, output, volumes
+from .. import files, output, system, volumes
 from ..errors import Error
 from ..volumes import Volume
 from .setups import SUBMIT, tuned
 
 NOTES = Path("/var/lib/xts-aesni/tune")
+OLD_NAMES = "CRYPT-LUKS?-{bare}-*.json"
 
 
 class State(NamedTuple):
@@ -37,17 +38,19 @@ def find(volume: Volume) -> Path | None:
     for note in (path(volume), _by_name(volume)):
         if note.exists():
             return note
-    if volume.luks_uuid:
-        renamed = {*NOTES.glob(f"CRYPT-LUKS?-{volume.luks_uuid.replace('-', '')}-*.json")}
-        if renamed and len(renamed := renamed - {*map(_by_name, volumes.every())}) == 1:
-            return renamed.pop()
+    # Version 1.1 did not note the disk.  Its note is this volume's, if no clone is in sight.
+    if len(renamed := _with_uuid(volume, OLD_NAMES)) == 1:
+        search = ("-c", "/dev/null", "-t", f"UUID={volume.luks_uuid}", "-o", "device")
+        disks = {*system.run("blkid", *search, check=False).stdout.split()}
+        if len(disks) <= 1 and renamed[0] not in map(_by_name, volumes.every()):
+            return renamed[0]
     return None
 
 
 def mention_others(volume: Volume) -> None:
-    for other in NOTES.glob(f"{volume.luks_uuid}@*.json"):
+    for other in _with_uuid(volume, "{uuid}@*.json") + _with_uuid(volume, OLD_NAMES):
         output.note(
-            f"{volume.name}: {other} is for a volume with its UUID on another disk; "
+            f"{volume.name}: {other} is for a volume with its UUID, on another disk perhaps; "
             f"if that was this volume, and no clone, rename the note to {path(volume).name}"
         )
 
@@ -71,6 +74,11 @@ def write(volume: Volume, state: State) -> None:
     files.write(path(volume), json.dumps(state._asdict()).encode(), replace=True)
     if former and former != path(volume):
         former.unlink()
+
+
+def _with_uuid(volume: Volume, pattern: str) -> list[Path]:
+    uuid = volume.luks_uuid
+    return [*NOTES.glob(pattern.format(uuid=uuid, bare=uuid.replace("-", "")))] if uuid else []
 
 
 def _by_name(volume: Volume) -> Path:

@@ -162,9 +162,12 @@ def _show_lasting(outcome: Outcome, before: Setup, after: Setup) -> None:
             print("initramfs if that opens the volume:")
         _say(f"  {line}")
     if flags := outcome.lasting.may_return:
-        print(f"Neither its header nor the boot's configuration sets {', '.join(flags)}.")
-        print("If a script or a daemon such as Ceph's does, change it there too, or it will come")
-        print("back at the next open.")
+        print(f"It did not get {', '.join(flags)} from its header or from a line of its own.")
+        print("If rd.luks.options=, a script or a daemon such as Ceph's sets that, change it there")
+        print("too, or it will come back at the next open.")
+    if flags := outcome.lasting.in_header:
+        print(f"Its header sets {', '.join(flags)} again at the next open. To change that, give")
+        print("--apply and --flags while the volume is open for writing.")
     if flags := outcome.lasting.until_closed:
         options = " ".join(f"--perf-{flag}" for flag in flags)
         print(f"This lasts only until the volume is closed, unless it is opened with {options}.")

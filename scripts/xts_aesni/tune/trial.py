@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from .. import output, system
 from ..errors import Error, Exit, Unavailable
-from ..kernel import mapper, mappings, waiting
+from ..kernel import drivers, mapper, mappings, waiting
 from ..measure import bench, fio, machine, null_disk
 from ..volumes import Volume, health
 from .setups import HIGH_PRIORITY, Setup
@@ -54,7 +54,8 @@ class Effort(NamedTuple):
 def views(volume: Volume, setups: Sequence[Setup]) -> Iterator[dict[Setup, int]]:
     """Descriptors of second, read-only mappings.  Leaves out high_priority if the kernel must."""
     health.prepare(volume)
-    with ExitStack() as stack:
+    with drivers.exclusive(), ExitStack() as stack:  # so that no key is mapped while we queue
+        volume.require_unchanged()
         found = {}
         for setup in setups:
             table = volume.with_flags(setup.all_flags(volume))
@@ -99,11 +100,12 @@ def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Sample
             volume.require_unchanged()
             order = [(s, load) for load in WORKLOADS for s in random.sample([*reads], len(reads))]
             jobs = [fio.Job(reads[setup], load, "read") for setup, load in order]
-            runs = fio.run(jobs, effort.runtime_ms, _watchdog(effort))
+            runs = fio.run(jobs, effort.runtime_ms, _watchdog(volume, effort))
             for (setup, load), read in zip(order, runs):
                 keep(Cell(setup, "read", load.label), read)
 
             for load in WORKLOADS:
+                volume.require_open()
                 bios = null_disk.Load("write", load.size, load.depth)
                 for first in range(0, len(writes), DISKS_AT_ONCE):
                     some = [*writes][first : first + DISKS_AT_ONCE]
@@ -142,12 +144,13 @@ def _null_disk(volume: Volume, setup: Setup) -> Iterator[int]:
         yield descriptor
 
 
-def _watchdog(effort: Effort) -> Callable[[int], None]:
-    """Give up when fio makes no progress."""
+def _watchdog(volume: Volume, effort: Effort) -> Callable[[int], None]:
+    """Give up when fio makes no progress, or when the volume no longer has the key that we hold."""
     last = time.monotonic()
 
     def finished(jobs: int) -> None:
         nonlocal last
+        volume.require_open()
         if jobs:
             last = time.monotonic()
         elif time.monotonic() - last > waiting.limit + effort.runtime_ms / 1000:

@@ -57,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
         outcomes[name] = Switch(name, before, before, "unchanged", None)
         there = use.uses(driver) if args.to == "ours" else use.partly_ours is False
         if not (use.volume.eligible and (there or (not use.driver and sole == driver))):
+            use.volume.offer.read_keys()  # so that a mistyped name moves none
             to_move.append(use.volume)
 
     def work(volume: Volume) -> None:

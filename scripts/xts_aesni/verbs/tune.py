@@ -185,9 +185,8 @@ def attend(
         if new == now or args.dry_run:
             return
         try:
-            # The volume itself, as it is now, against a mapping of it as it was.
-            with open(volume.node, "rb") as itself:
-                samples = trial.run(volume, {new: itself.fileno(), now: views[now]}, effort)
+            # Not the volume itself, which differs from a mapping by its owner's settings too.
+            samples = trial.run(volume, views, effort)
         except Error as error:
             raise Error(f"it is changed, but was not measured again: {error}") from error
 

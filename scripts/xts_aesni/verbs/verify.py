@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
     ]
     if names[0] == names[1]:
         raise Error("a driver always agrees with itself: name two different ones")
+    for volume in chosen:
+        volume.offer.read_keys()
     alone = len(chosen) == 1 and not args.all
 
     tallies = {volume.name: crosscheck.Tally() for volume in chosen}

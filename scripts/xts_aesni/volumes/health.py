@@ -50,6 +50,7 @@ def in_turn(
 
 def prepare(volume: Volume) -> None:
     """Check it, and let this thread load its table."""
+    volume.offer.read_keys()
     require_fit(volume)
     volume.unlock()
 

@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from .. import output, signals, system
+from .. import output, signals, system, volumes
 from ..errors import Error, Exit
 from ..kernel import drivers, mapper, module, netlink, reader, settings, waiting
 from ..kernel.crypt_table import Segment
@@ -62,8 +62,9 @@ def move(
         if dry_run:
             netlink.update(driver)  # changes no priority, but needs what changing one does
             return
-        workers, queue = settings.Workers(volume.block), settings.of_queue(volume.block)
-        restore = MACHINE.finally_(settings.restore_queue, volume.name, volume.number, queue)
+        block = volume.block
+        workers, queue = settings.Workers(block), settings.of_queue(block)
+        restore = MACHINE.finally_(settings.restore_queue, block.name, block.instance, queue)
         stack.enter_context(restore)
         with signals.uninterrupted(), drivers.on_top(driver):
             drivers.evict_instances()
@@ -87,6 +88,15 @@ def drop(name: str, outline: str) -> None:
         mapper.clear(name)
 
 
+def revive(name: str, instance: str, outline: str) -> None:
+    """If the kernel suspended it for us and then refused the table, it has dropped that, and not
+    resumed.  If another program suspended it first, the kernel has put our table back."""
+    now = volumes.read(name)
+    if now and now.suspended and not now.locked and not _waiting_table(name):
+        if (now.block.instance, _outline(now.table)) == (instance, outline):
+            mapper.resume(name)
+
+
 def _table_is_read_only(volume: Volume) -> bool:
     """`blockdev --setro` looks just the same, but `--setrw` can undo that."""
     for use in probe.survey([volume]):
@@ -102,17 +112,13 @@ def _table_is_read_only(volume: Volume) -> bool:
 
 def _swap(volume: Volume) -> None:
     deadline = time.monotonic() + waiting.limit
+    as_it_was = (volume.name, volume.block.instance, _outline(volume.table))
     try:
-        mapper.resume(volume.name, seconds=waiting.limit)
+        with MACHINE.finally_(revive, *as_it_was, always=False):
+            mapper.resume(volume.name, seconds=waiting.limit)
     except InterruptedError:
         raise waiting.Stalled from None  # the kernel has let the volume carry on as it was
     except OSError:
-        # If another program suspended it first, the kernel has put our table back.  If the kernel
-        # suspended it for us and then refused the table, it has dropped that, and not resumed.
-        with signals.uninterrupted():
-            suspended = replace(volume, suspended=True)
-            if not _waiting_table(volume.name) and volume.require_open() == suspended:
-                mapper.resume(volume.name)
         volume.require_unchanged()
         if time.monotonic() >= deadline:  # older kernels answer the signal with EINVAL
             raise waiting.Stalled from None

@@ -35,7 +35,7 @@ def chosen(args: argparse.Namespace) -> list[Volume]:
     if args.all == bool(args.volumes):
         raise Error("name some volumes or pass --all, but not both: see `xts-aesni status`")
     system.require_root()
-    offer = unlock.offer(args)
+    offer = unlock.offer(args, keys_later=True)
     return resolve(args.volumes, offer) or [v for v in volumes.every(offer) if v.eligible]
 
 

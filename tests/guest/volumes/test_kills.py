@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.command import exit_code
-from support.guest import devices, priorities, wait_until
-from support.lab import Disk, die, fill, is_suspending, read, spawn, state, stock, users
+from support.guest import devices, priorities, sh, wait_until
+from support.lab import Disk, die, fill, is_suspending, read, spawn, state, stock, table, users
 from xts_aesni import volumes
 from xts_aesni.kernel import journal, kprobe, mapper, netlink
 from xts_aesni.volumes import crosscheck, probe
@@ -84,9 +84,10 @@ def test_a_killed_command_leaves_no_table_priority_or_kprobe(lab):
     lab.plain("data")
     before = priorities()
     assert exit_code(spawn("switch data --to stock", lambda: after_step(2, die))) == -signal.SIGKILL
-    assert exit_code(spawn("status", die_listening)) == -signal.SIGKILL
     wait_until(cleared_up)
     assert (priorities(), state("data")) == (before, "L--w")
+    assert exit_code(spawn("status", die_listening)) == -signal.SIGKILL
+    wait_until(cleared_up)
     assert "xts_aesni" not in Path("/sys/kernel/tracing/kprobe_events").read_text()
 
 
@@ -123,6 +124,39 @@ def test_a_signal_while_the_kernel_is_suspending_the_volume(lab, number, code):
     wait_until(cleared_up)
     assert state("data") == "L--w"
     assert (read("data"), users()) == (data, 1)
+
+
+def test_a_stale_journal_keeps_off_a_volume_that_has_taken_the_number(lab, command):
+    lab.plain("data")
+    queue, line = Path("/sys/block", volumes.read("data").block.name, "queue"), table("data")
+    (queue / "read_ahead_kb").write_text("12")
+    prepare = lambda: (blind(), unguarded(), after_step(2, die))  # noqa: E731
+    assert exit_code(spawn("switch data --to stock", prepare)) == -signal.SIGKILL
+    sh("dmsetup remove data && dmsetup create data", line)
+    assert "was killed" in command("status").err
+    assert (queue / "read_ahead_kb").read_text() != "12\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_refused_swap_is_resumed_even_if_a_signal_follows(lab, number):
+    def prepare(real=mapper.resume):
+        def refused(*args, **options):
+            mapper.resume = real
+            disk.become(f"0 1024 linear {disk.loop} 0")
+            try:
+                real(*args, **options)
+            finally:
+                Path("left").write_text(state("data"))
+                os.kill(os.getpid(), number)
+
+        blind()
+        mapper.resume = refused
+
+    disk = Disk(lab)
+    disk.volume("data", stock())
+    assert exit_code(spawn("switch data", prepare)) in (130, -signal.SIGKILL)
+    wait_until(cleared_up)
+    assert (Path("left").read_text(), state("data")) == ("L-sw", "L--w")
 
 
 def test_a_swap_that_the_kernel_refuses_half_way_is_resumed(lab, command, monkeypatch):

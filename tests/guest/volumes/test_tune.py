@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.command import exit_code
-from support.guest import sh, wait_until
+from support.guest import forbidden, sh, wait_until
 from support.lab import (
     HEADER,
     KEY,
@@ -220,6 +220,21 @@ def test_a_read_only_volume_keeps_its_header(lab, command, gains):
     assert digest("v.img") == before
 
 
+def test_it_says_when_a_header_that_it_may_not_write_will_set_a_flag_again(lab, command, gains):
+    lab.luks("v", flags=f"--perf-{READ} --persistent")
+    sh("cryptsetup close v && cryptsetup open -d key --readonly v.img v")
+    assert f"Its header sets {READ} again" in command("tune v -d key --apply --flags none").out
+
+
+def test_undo_keeps_its_note_while_the_driver_is_out_of_reach(lab, command, gains):
+    lab.plain("v")
+    assert command(f"tune v --apply --driver stock --flags {READ}").code == 0
+    lab.callback(sh, "modprobe xts_aesni")
+    with forbidden("xts_aesni"):
+        assert (command("tune v --undo").code, flags("v")) == (1, set())
+    assert (command("tune v --undo").code, users(), [*note.NOTES.iterdir()]) == (0, 1, [])
+
+
 def test_a_change_of_driver_makes_no_flag_last(lab, command, gains):
     lab.luks("v", flags="--perf-no_read_workqueue", driver=stock())
     before = digest("v.img")
@@ -295,6 +310,8 @@ def test_high_priority_is_set_only_if_cryptsetup_can_still_close_the_volume(lab,
     lab.luks("v")
     gains["high_priority"] = 2
     trade = command("tune v -d key --apply --json").volume("v")["trade"]
+    able = "--perf-high_priority" in sh("cryptsetup --help")
+    assert bool(trade) == (able and not os.uname().release.startswith("6.1."))
     result = command("tune v -d key --apply --flags High-Priority")
     assert result.code == (0 if trade else 2)
     reopen("v")
@@ -358,7 +375,7 @@ def test_a_choice_that_is_in_place_takes_no_key_measuring_or_note(lab, command, 
     monkeypatch.setattr(trial, "run", None)
     before = digest("v.img")
     for action in ("--apply", "--apply --dry-run", ""):
-        result = command(f"tune v {action} --driver ours --flags {READ} --json")
+        result = command(f"tune v -d gone {action} --driver ours --flags {READ} --json")
         assert (result.code, result.err, result.volume("v")["result"]) == (0, "", "unchanged")
     assert (digest("v.img"), note.NOTES.exists()) == (before, False)
 

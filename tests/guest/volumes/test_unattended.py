@@ -13,6 +13,7 @@ from support.guest import is_loaded, sh
 from support.lab import PASSPHRASE, done, stock, users
 from xts_aesni import volumes
 from xts_aesni.kernel import journal
+from xts_aesni.kernel import settings as kernel_settings
 from xts_aesni.tune import note, trial
 
 
@@ -41,11 +42,13 @@ def test_a_volume_that_needs_a_person_goes_last_and_the_wait_is_named_and_ends(l
     assert (switch.finish().code, users()) == (done(), 3)
 
 
-def test_the_wait_for_another_command_ends(lab):
+def test_only_a_move_waits_for_another_command_and_not_for_ever(lab):
     lab.plain("data", driver=stock())
     with (journal.STATE / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        idle = forked("switch", "data", "--to", "stock", "-d", "gone", "--timeout", 2)
         result = forked("switch", "data", "--timeout", 2)
+    assert (idle.code, idle.err) == (0, "")
     assert result.code == 2 and "gave up waiting for another xts-aesni command" in result.err
 
 
@@ -74,9 +77,12 @@ def test_every_setting_that_the_owner_made_outlasts_a_move(lab, command):
     def places():
         return [(queue, settings), *((folder, for_workqueue) for folder in workqueues())]
 
+    assert workqueues() or os.uname().release.startswith(("5.", "6.1."))
+    assert not kernel_settings.confined(block)
     for folder, values in places():
         for name, value in values.items():
             (folder / name).write_text(value)
+    assert kernel_settings.confined(block) == bool(workqueues())
     os.sched_setaffinity(former := writer(), {0})
     os.setpriority(os.PRIO_PROCESS, former, 3)
 

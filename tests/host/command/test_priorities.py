@@ -150,6 +150,8 @@ def test_the_best_driver_is_chosen_after_another_command_has_finished(ranks):
     journal.STATE.mkdir()
     lock = (journal.STATE / "lock").open("w")
     fcntl.flock(lock, fcntl.LOCK_EX)
+    assert drivers.stock().name == "xts-aes-aesni"  # no wait, while it has changed nothing
+    print("[]", file=lock, flush=True)
     netlink.update("xts-aes-lib", 5000)
 
     def finish():

@@ -131,6 +131,18 @@ def test_the_kernels_command_line(words, known):
     assert opens() if known else "needs a passphrase" in export().err
 
 
+def test_no_options_are_offered_that_would_displace_crypttabs():
+    def lines(words):
+        write(crypttab.CMDLINE, f"rd.luks.uuid={UUID} {words}")
+        entries = crypttab.Boot().entries_for("root", Path("img"), UUID)
+        return [entry.line([*entry.words, "new"]) for entry in entries if entry.start]
+
+    assert lines("rd.luks.options=discard") == [f"rd.luks.options={UUID}=discard,new"]
+    table("root img none tpm2-device=auto")
+    assert lines("rd.luks.options=discard") == ["root img none tpm2-device=auto,new"]
+    assert lines(f"rd.luks.options={UUID}=luks")[1] == f"rd.luks.options={UUID}=luks,new"
+
+
 def test_the_initramfs_own_crypttab():
     write(Path("crypttab.initramfs"), f"root UUID={UUID} secret")
     assert opens()
