@@ -23,6 +23,7 @@ from support.samples import (
     write,
     xts_units,
 )
+from xts_aesni.kernel import storage
 
 NAME = "rescued"
 MAPPED = Path("/dev/mapper", NAME)
@@ -33,6 +34,7 @@ HEADER = 4096 * 512
 @pytest.fixture(autouse=True)
 def here(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(storage.Storage, "lasts", True)
     yield tmp_path
     if MAPPED.exists():
         cryptsetup("close", NAME)

@@ -12,6 +12,7 @@ import pytest
 from support.command import command
 from support.guest import sh
 from support.samples import CHEAP_KDF, KEY, cryptsetup, luks, write
+from xts_aesni.kernel import storage
 from xts_aesni.luks import crypttab
 
 OPEN = "cryptsetup open --key-file secret"
@@ -28,6 +29,7 @@ def undo():
 def disk(monkeypatch, tmp_path, undo):
     """The volume `vault`, with a file in it, mounted on ./mnt."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(storage.Storage, "lasts", True)
     monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
     disk = sh(f"losetup --find --show {luks(tmp_path, size=8 << 20)[0]}").strip()
     undo(f"umount {tmp_path}/mnt; cryptsetup close vault; losetup --detach {disk}")

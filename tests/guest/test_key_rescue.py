@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """An open volume loses its header.  Each command that is printed then must bring the data back."""
 
+import gc
 import os
 import random
 import re
@@ -14,6 +15,7 @@ from support.command import command
 from support.guest import sh
 from support.lab import add_key
 from support.samples import CHEAP_KDF, KEY, b64, luks, write
+from xts_aesni.kernel import storage
 from xts_aesni.libc import Call, syscall
 from xts_aesni.luks import crypttab
 
@@ -69,17 +71,19 @@ class Machine(ExitStack):
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(storage.Storage, "in_ram", False)
+    monkeypatch.setattr(storage.Storage, "lasts", True)
     monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
     with Machine() as machine:
         yield machine
 
 
 def advised(words):
-    """The one command with these words that `status` prints."""
+    """The first command with these words that `status` prints."""
     outcome = command("status")
     said = outcome.out + outcome.err
     assert "do not close it or reboot" in said, outcome
-    (line,) = [line for line in re.findall("`(.*?)`", said) if words in line]
+    line = next(line for line in re.findall("`(.*?)`", said) if words in line)
     return line.replace("sudo ", "")
 
 
@@ -150,9 +154,12 @@ def test_a_key_in_the_keyring_comes_from_elsewhere(machine, lvm, kind):
     if kind == "linked key":
         key = add_key("KEY", KEY)
         machine.callback(syscall, Call.KEYCTL, KEYCTL_INVALIDATE, key)
-        follow("key export")
+        follow("--volume-key-keyring")
     if kind == "header backup":
+        proof = shlex.split(advised("key export"))[1:]
         follow("luksHeaderRestore", "--batch-mode")
+        os.unlink("FILE")
+        assert command(*proof, "-dsecret").code == 0
     else:
         restore()
     assert is_well() and machine.file_after_reboot() == DATA
@@ -198,6 +205,61 @@ def test_a_lost_detached_header_is_not_put_on_the_data(machine, version):
     restore()
     os.replace("NEW-FILE", header)
     assert is_well() and machine.file_after_reboot(f"--header={header}") == DATA
+
+
+@pytest.mark.parametrize("opening", ["", "--disable-keyring"])
+def test_a_header_backup_with_an_older_key_is_found_out(machine, opening):
+    machine.start(False, opening=opening)
+    Path("other").mkdir()
+    uuid = sh(f"cryptsetup luksUUID {machine.disk}").strip()
+    other, _ = luks(Path("other"), f"--uuid={uuid}", key=KEY[::-1])
+    sh(f"dd if={other} of={machine.disk} bs=1M count=2 oflag=direct status=none")
+    if opening:
+        assert not is_well()
+    else:
+        command("key", "export", NAME, "-oFILE", "--plain", "-dsecret").refused(
+            "not the one in use"
+        )
+
+
+@pytest.mark.parametrize("good", [0, 64], ids=["header", "key slot"])
+def test_bad_sectors_lead_to_a_detached_header(machine, good):
+    machine.start(False, "--type=luks1")
+    machine.close()
+    loop, machine.disk = machine.disk, "/dev/mapper/sick"
+    sh(f"dmsetup create sick --table '0 24576 linear {loop} 0'")
+    machine.callback(sh, "dmsetup remove sick")
+    machine.callback(gc.collect)  # the command ran in this process, and its header is still loaded
+    machine.callback(machine.close)
+    assert machine.file_after_reboot() == DATA
+    start = f"0 {good} linear {loop} 0\n" if good else ""
+    table = f"{start}{good} 8 error\n{good + 8} {24568 - good} linear {loop} {good + 8}\n"
+    sh("dmsetup load sick && dmsetup resume sick", table)
+    assert command("status").code == 1 and "--header NEW-FILE" in advised("key restore")
+    follow("key export")
+    restore()
+    assert machine.file_after_reboot("--header=NEW-FILE") == DATA
+
+
+def test_no_header_is_written_for_one_of_several_segments(machine):
+    machine.start(False, "--type=luks1")
+    assert command("key", "export", NAME, "-oFILE", "--plain").code == 0
+    machine.wipe()
+    line = "{} {} crypt aes-xts-plain64 {} {} " + machine.disk + " {}\n"
+    table = line.format(0, 20472, KEY.hex(), 0, 4096) + line.format(
+        20472, 8, "12" * 63 + "34", 20472, 24568
+    )
+    sh(f"dmsetup load {NAME} && dmsetup resume {NAME}", table)
+    outcome = command("key", "restore", "FILE", machine.disk, "-dsecret", "--force")
+    assert outcome.code == 2 and "another key or layout" in outcome.err
+
+
+def test_any_slip_repeats_the_warning(machine):
+    machine.start(False, "--type=luks1")
+    machine.wipe()
+    for line in (f"restore absent {machine.disk}", f"export {NAME} -oF --wrap-key-file=absent"):
+        outcome = command("key", *line.split())
+        assert outcome.code == 2 and outcome.err.count("do not close it or reboot") == 1
 
 
 def test_a_volume_that_no_backup_fits_is_not_told_to_make_one(machine):

@@ -17,6 +17,7 @@ from pathlib import Path
 from .. import files
 from ..errors import Error
 from ..kernel.mapper import SECTOR
+from ..luks import header
 from . import wrapping, xmltree
 from .scope import KEY_BITS, UNIT_BITS, Origin, Scope, iv_of
 from .xmltree import Element
@@ -161,14 +162,20 @@ def read(path: Path, wrapping_key: bytes | None) -> Backup:
 
 
 def _refuse_header(path: Path) -> None:
-    if path.is_file() or path.is_block_device():  # a pipe can be read only once
-        with path.open("rb") as file:
-            if file.read(len(LUKS_MAGIC)) == LUKS_MAGIC:
-                raise Error(
-                    f"{path} is a LUKS header or volume, not a key backup. If luksHeaderBackup "
-                    "wrote it, put it back with `sudo cryptsetup luksHeaderRestore DEVICE "
-                    f"--header-backup-file {shlex.quote(str(path))}`"
-                )
+    if not (path.is_file() or path.is_block_device()):  # a pipe can be read only once
+        return
+    with path.open("rb") as file:
+        if file.read(len(LUKS_MAGIC)) != LUKS_MAGIC:
+            return
+    name = shlex.quote(str(path))
+    ways = f"If it is a detached header, use `sudo cryptsetup open --header {name} DEVICE NAME`"
+    with header.load(path) as found:
+        if found.offset:  # or else there is no room for it on the device
+            ways += (
+                ". Only if it is a backup of a header that was on the device, put it back with "
+                f"`sudo cryptsetup luksHeaderRestore DEVICE --header-backup-file {name}`"
+            )
+    raise Error(f"{path} is a LUKS header or volume, not a key backup. {ways}")
 
 
 def _standard_scope(root: Element, key_length: Element) -> Scope:

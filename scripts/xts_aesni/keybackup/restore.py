@@ -65,10 +65,11 @@ def in_place(request: Request, save: Path | None, replace: bool) -> tuple[str | 
         occupied, old_offset = _check_place(request, replace, _vouch(live))
         content, proved = _recognise(request, live)
         precious = occupied or (not proved and any(judged))
-        if precious and not place.lasts and not save:
+        # An overlay may lie on a disk, so we believe whoever names one.
+        if precious and (place.in_ram if save else not place.lasts):
             raise Error(
                 f"the only copy of what this overwrites would be in {saved.parent}, which may not "
-                "outlast a reboot: give --save FILE on another disk"
+                "outlast a reboot: give --save FILE on another disk, or --header FILE"
             )
         # Without proof of where the data starts, it may be anywhere that is claimed.
         others = () if proved else (origin.offset if origin else None, old_offset)
@@ -103,6 +104,7 @@ def _open_volumes(request: Request) -> list[Volume]:
             if volume.suspended
             else volume.has_key(request.key)
         )
+        is_it &= len(volume.table) == 1  # no one key covers a reencryption
         if not is_it or layout != (request.plan.offset, scope.unit_bits, scope.iv):
             raise Error(
                 f"{request.device} is in use as {volume.name}, which has another key or layout "

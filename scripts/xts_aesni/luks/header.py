@@ -109,7 +109,11 @@ class Header:
 
     @property
     def erased(self) -> bool:
-        """Whether no key slot is left.  They have no checksum, but never hold a run of zeros."""
+        """Whether no key slot is left.  They have no checksum, but never hold a run of zeros.
+
+        Raises Unreadable if those that may be left cannot be read.
+        """
+        unreadable = None
         for slot in self.slots():
             start, room = c_uint64(), c_uint64()
             self.call("crypt_keyslot_area", slot.number, byref(start), byref(room))
@@ -117,10 +121,13 @@ class Header:
             pages = max(1, min(room.value, STRIPES * self.key_bytes) // PAGE - 1)
             try:
                 data = _read(self.path, start.value + -start.value % PAGE, pages * PAGE)
-            except Unreadable:
-                return False
+            except Unreadable as error:
+                unreadable = error
+                continue
             if bytes(512) not in data:
                 return False
+        if unreadable:
+            raise unreadable
         return True
 
     def slots(self) -> list[Slot]:

@@ -14,6 +14,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ from ..errors import Error, Exit
 from ..kernel import waiting
 from ..kernel.mapper import SECTOR
 from ..luks import header, unlock
+from ..luks.container import Container
 from ..volumes import Volume
 
 if TYPE_CHECKING:
@@ -111,15 +113,22 @@ def sectors(text: str) -> int:
 def run(args: argparse.Namespace) -> int:
     from ..keybackup import named, wrapping
 
+    # The volumes concerned.  Whoever is refused may well try again with them closed.
+    args.met = named.opened_on(args.device) if "device" in args else []
     try:
+        if "volume" in args:
+            args.met = [named.find(args.volume, unlock.offer(args))]
         args.action(args, wrapping.read_key(args.wrap_key_file) if args.wrap_key_file else None)
-    except Error:
-        # Whoever is refused may well try again with the volume closed.
-        for volume in named.opened_on(args.device) if "device" in args else ():
-            if volume.warning:
-                output.note(f"{volume.name}: {volume.warning}")
+    except (Error, OSError) as error:
+        warn(args.met, unless_in=str(error))
         raise
     return Exit.OK
+
+
+def warn(met: Sequence[Container], unless_in: str = "") -> None:
+    for volume in met:
+        if isinstance(volume, Volume) and volume.warning and volume.warning not in unless_in:
+            output.note(f"{volume.name}: {volume.warning}")
 
 
 def require_new(path: Path) -> None:
@@ -130,16 +139,14 @@ def require_new(path: Path) -> None:
 
 
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import export, named, summary
+    from ..keybackup import export, summary
 
-    # Refuse what can be refused before asking for a passphrase.
-    require_new(args.output)
-    volume = named.find(args.volume, unlock.offer(args))
+    require_new(args.output)  # before asking for a passphrase
+    (volume,) = args.met
     backup = export.write(volume, args.output, args.comment, wrapping_key)
     summary.describe(args.output, backup, args.json)
-    if isinstance(volume, Volume) and volume.warning:
-        output.note(f"{volume.name}: {volume.warning}. Its key is now saved in {args.output}")
     export.check(volume, backup)
+    warn(args.met)  # a backup alone mends nothing
 
 
 def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:

@@ -20,7 +20,7 @@ from ..kernel.blocks import Block
 from ..kernel.crypt_table import Segment
 from ..luks import sources
 from ..luks.container import Container
-from ..luks.header import REENCRYPTING, Header, NotLuks
+from ..luks.header import REENCRYPTING, Header, NotLuks, Unreadable
 from ..luks.unlock import Offer
 from . import proof, rescue
 
@@ -34,6 +34,7 @@ CHANGEABLE = (
     "no_write_workqueue",
 )
 KEY_IS_GONE = (errno.ENOKEY, errno.EKEYREVOKED, errno.EKEYEXPIRED, errno.EACCES)
+BAD_SECTORS = "gives I/O errors"
 OPAL = (
     "it uses its drive's own encryption (--hw-opal), so libcryptsetup gives out dm-crypt's key "
     "only when opening it: close and reopen it instead"
@@ -228,6 +229,7 @@ class Volume(mapper.Device, Container):
         if self.header_state != HeaderState.LOST:
             return None
         detached = bool(self._listed_headers) or not self.data_offset
+        detached |= BAD_SECTORS in self._lookup[2]
         way_out = rescue.way_out(self, bool(self._key_in_table), detached)
         return f"do not close it or reboot: {self._lookup[2]}. {way_out}"
 
@@ -248,26 +250,33 @@ class Volume(mapper.Device, Container):
 
     def _search(self) -> tuple[HeaderState, Header | None, str]:
         listed, faults = self._listed_headers, {}
-        for place in (*self.offer.headers, *listed, str(self.device)):
-            try:
-                found = self._load(place)
-            except NotLuks:
-                faults[place] = "is gone or damaged"
-            except (FileNotFoundError, sources.Absent):
-                pass
-            else:
-                if not self._owns(found):
-                    faults[place] = f"has been replaced by another, with the UUID {found.uuid}"
-                elif not found.reencrypting and found.erased:
-                    return HeaderState.LOST, found, f"its key slots in {place} have been erased"
-                else:
-                    return HeaderState.FOUND, found, ""
-
         # Where it ought to be.  A name such as /dev/sdb may simply be another disk's today.
         homes = [place for place in listed if not re.fullmatch(r"/dev/[^/]+", place)]
         said_detached = listed or (self.offer.headers and not self.opened_by)
         if self.data_offset > 0 and not said_detached:
             homes = [str(self.device)]
+
+        for place in (*self.offer.headers, *listed, str(self.device)):
+            try:
+                found = self._load(place)
+                if not self._owns(found):
+                    faults[place] = f"has been replaced by another, with the UUID {found.uuid}"
+                    faults[place] += "" if self._key_in_table else ", unless you changed that"
+                elif not found.reencrypting and found.erased:
+                    return HeaderState.LOST, found, f"its key slots in {place} have been erased"
+                else:
+                    return HeaderState.FOUND, found, ""
+            except NotLuks:
+                faults[place] = "is gone or damaged"
+            except (FileNotFoundError, sources.Absent):
+                pass
+            except Unreadable:
+                # With the data unreadable too, it is the whole disk, which may come back.
+                data, start = reader.Reader(str(self.device)), self.data_offset * mapper.SECTOR
+                if place not in homes or not data.read(start, reader.BLOCK):
+                    raise
+                faults[place] = BAD_SECTORS
+
         given = ", ".join([*self.offer.headers, *listed])
         if home := next((place for place in homes if place in faults), None):
             hint = "" if self.opened_by else " (if it is detached, give --header, or use crypttab)"
@@ -277,8 +286,9 @@ class Volume(mapper.Device, Container):
         return HeaderState.DETACHED, None, f"its LUKS header is {where} on its device: {remedy}"
 
     def _owns(self, found: Header) -> bool:
-        """A UUID can be changed, or given to another volume.  LUKS1's table has the key itself."""
-        key = self._key_in_table if self.format == "LUKS1" else None
+        """A UUID can be changed, and outlives a change of key.  The table's key tells more."""
+        one_key = len(self.table) == 1 and not found.reencrypting and "-OPAL-" not in self.uuid
+        key = self._key_in_table if one_key else None
         return found.has_key(key) if key else found.uuid == self.luks_uuid
 
     # Its key

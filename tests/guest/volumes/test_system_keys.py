@@ -120,7 +120,7 @@ def test_a_failing_disk_is_named_as_such(lab, command, good):
     sh("dmsetup resume disk")
     for line in ("switch data --to stock", "key export /dev/mapper/disk -o backup --plain"):
         result = command(f"{line} -d key")
-        assert result.code == 2 and "I/O error" in result.err and "--header" not in result.err
+        assert result.code == 2 and "I/O error" in result.err and "do not close" in result.err
 
 
 @NEW_CRYPTSETUP

@@ -29,6 +29,7 @@ from support.samples import (
     write,
     xts_units,
 )
+from xts_aesni.kernel import storage
 from xts_aesni.keybackup import plain_volume, scope, source
 from xts_aesni.luks.container import Container
 
@@ -36,6 +37,7 @@ from xts_aesni.luks.container import Container
 @pytest.fixture(autouse=True)
 def here(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(storage.Storage, "lasts", True)
     write(Path("wrap.key"), b64(WRAPPING_KEY))
     return tmp_path
 
@@ -210,6 +212,11 @@ def test_a_header_without_its_data(here, version):
     refused(export("detached"), "header without its data")
     refused(export("data"), "give --header")
     assert export("data", "--header=detached", "--json").json["data_units"] == 16
+
+
+def test_a_backup_in_ram_gets_a_note(here, monkeypatch):
+    monkeypatch.setattr(storage.Storage, "lasts", False)
+    assert "b.xml may not outlast a reboot" in export(luks(here)[0]).err
 
 
 def test_mistakes_leave_no_file(here):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support import TOP
 from support.command import Child, at_terminal, command, exit_code, fork
 from support.samples import (
     CHEAP_KDF,
@@ -189,6 +190,9 @@ def test_the_only_copy_of_something_is_not_left_in_ram(monkeypatch, what):
         assert restore("--replace-header", "--force").code == 0
     else:
         refused("--replace-header", "--force", because="give --save FILE on another disk")
+        refused("--replace-header", "--force", "--save=chosen", because="on another disk")
+        monkeypatch.setattr(storage, "under", lambda _: storage.Storage("overlay", []))
+        refused("--replace-header", "--force", because="on another disk")
         assert "may not outlast" in restore("--replace-header", "--force", "--save=chosen").err
     assert key_in() == KEY
 
@@ -200,9 +204,34 @@ def test_a_header_backup_is_named_with_the_command_that_takes_it(version):
     overlay(0, bytes(1 << 20))
     outcome = command("key", "restore", "my header", IMAGE)
     outcome.refused("is a LUKS header")
-    advice = outcome.err.split("`")[1].removeprefix("sudo ").replace("DEVICE", str(IMAGE))
+    advice = outcome.err.split("`")[3].removeprefix("sudo ").replace("DEVICE", str(IMAGE))
     subprocess.run(f"{advice} --batch-mode", shell=True, check=True)
     assert key_in(passphrase="secret") == KEY
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_detached_header_is_never_sent_to_the_device(version):
+    luks(Path(), f"--type=luks{version}", "--header=detached", "--offset=0")
+    outcome = command("key", "show", "detached")
+    outcome.refused("cryptsetup open --header detached")
+    assert "luksHeaderRestore" not in outcome.err
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_manuals_remedy_for_wipefs(version):
+    volume(f"--type=luks{version}", lose=False)
+    subprocess.run(["wipefs", "--all", IMAGE], check=True)
+    assert not dump(IMAGE)
+    remedy = re.search("`(printf .*?)`", (TOP / "docs/key-backup.md").read_text())[1]
+    subprocess.run(remedy.replace("\\|", "|").replace("IMAGE", str(IMAGE)), shell=True, check=True)
+    assert key_in(passphrase="secret") == KEY
+
+
+def test_the_manuals_remedy_for_a_damaged_start():
+    volume(lose=False)
+    overlay(0, b"\xee" * 4096)
+    cryptsetup("repair", IMAGE)
+    assert IMAGE.read_bytes().startswith(b"LUKS") and key_in(passphrase="secret") == KEY
 
 
 def test_a_good_header_is_kept_unless_told_otherwise():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from support.command import command
 from support.samples import CHEAP_KDF, KEY, SWAP, WRAPPING_KEY, b64, cryptsetup, write, xts_units
+from xts_aesni.kernel import storage
 
 DATA = SWAP[: 64 << 10]
 LAYOUT = r"^(?:Version|UUID|Cipher \w+e|Payload offset|\toffset|\tlength|\tcipher|\tsector):.*"
@@ -44,6 +45,7 @@ def facts(header, passphrase):
 @example(kind=(2, 4096), key_bytes=64, offset=32768, detached=False, wrapped=True)
 def test_the_round_trip(tmp_path_factory, monkeypatch, kind, key_bytes, offset, detached, wrapped):
     monkeypatch.chdir(tmp_path_factory.mktemp("trip"))
+    monkeypatch.setattr(storage.Storage, "lasts", True)
     (version, sector), key, start = kind, KEY[:key_bytes], 512 * offset
     image, header = write(Path("image"), b""), write(Path("header"), bytes(4096))
     old, new = write(Path("old"), "open sesame"), write(Path("new"), "open barley")
