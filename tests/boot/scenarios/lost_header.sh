@@ -16,7 +16,7 @@ scenario() {
 	fresh trixie
 	install_packages
 	make_advised_image
-	make_disk --sector-size 512
+	make_disk --sector-size 4096
 	check "the key is exported" inside xts-aesni key export /mnt/disk -o /mnt/root.xml \
 		--plain --key-file /root/passphrase
 	before=$(data_digest)
