@@ -397,7 +397,7 @@ def test_it_says_where_a_flag_that_it_cleared_will_come_back_from(lab, command, 
     uuid, early = sh("cryptsetup luksUUID v.img").strip(), Path("crypttab.initramfs").absolute()
     early.write_text(f"root UUID={uuid} none discard,no-read-workqueue")
     monkeypatch.setattr(crypttab, "CMDLINE", Path("cmdline"))
-    crypttab.CMDLINE.write_text(f"rd.luks.uuid={uuid} rd.luks.options=no-read-workqueue")
+    crypttab.CMDLINE.write_text(f"rd.luks.options={uuid}=no-read-workqueue")
     assert clear() == (
         [],
         [
