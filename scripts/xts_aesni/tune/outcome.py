@@ -156,7 +156,8 @@ def _show_effects(effects: Sequence[Effect]) -> None:
 def _show_lasting(outcome: Outcome, before: Setup, after: Setup) -> None:
     for place, line in outcome.lasting.edits:
         if place == COMMAND_LINE:
-            print(f"For the next boot, put this on {place}, in place of any that begins alike:")
+            print(f"For the next boot, put this on {place}. If that has the same")
+            print("parameter for this very volume, replace it; leave all others:")
         else:
             print(f"For the next boot, change its line in {place} to this, and rebuild the")
             print("initramfs if that opens the volume:")
