@@ -143,14 +143,16 @@ static int take_turns(struct bench_job *job, struct bench_pool *pool, struct fil
 
 static int run(struct bench_job *job, struct bench_pool *pool, struct file **files)
 {
+	unsigned int pages;
 	int err;
 
 	bench_pool_fill(pool, job->pool_mib);
-	if (pool->count < job->depth * (job->bio_size / PAGE_SIZE)) {
+	pages = job->folios ? pool->in_runs : pool->count;
+	if (pages < job->depth * (job->bio_size / PAGE_SIZE)) {
 		bench_reply(job, "error the pool is too small for %u such bios\n", job->depth);
 		return -ENOMEM;
 	}
-	bench_reply(job, "pool %lu\n", pool->count * PAGE_SIZE);
+	bench_reply(job, "pool %lu\n", pages * PAGE_SIZE);
 
 	null_disk_hold_writes(job->cold ? pool : NULL);
 	if (IS_ENABLED(CONFIG_UML) && job->files)

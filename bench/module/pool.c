@@ -27,41 +27,39 @@ static unsigned int ring_size(unsigned int count)
 	return count / 4;
 }
 
-/* Where memory has no room for a run, take single pages, as the page cache would. */
-static bool alloc_run(struct page **run)
+static void add(struct bench_pool *pool, struct page *page)
 {
-	struct page *first = alloc_pages(POOL_GFP, ilog2(RUN_PAGES));
-	unsigned int i;
+	unsigned int last = pool->count++, other = get_random_u32() % pool->count;
 
-	if (first)
-		split_page(first, ilog2(RUN_PAGES));
+	set_page_private(page, (unsigned long)bench_pool_owns);
+	pool->runs[last] = page;
+	pool->scattered[last] = page;
+	swap(pool->scattered[last], pool->scattered[other]);
+}
+
+static bool add_run(struct bench_pool *pool)
+{
+	unsigned int place = get_random_u32() % (pool->count / RUN_PAGES + 1) * RUN_PAGES, i;
+	struct page *first = alloc_pages(POOL_GFP, ilog2(RUN_PAGES));
+
+	if (!first)
+		return false;
+	split_page(first, ilog2(RUN_PAGES));
 	for (i = 0; i < RUN_PAGES; i++) {
-		run[i] = first ? first + i : alloc_page(POOL_GFP);
-		if (!run[i]) {
-			while (i--)
-				__free_page(run[i]);
-			return false;
-		}
+		add(pool, first + i);
+		swap(pool->runs[pool->count - 1], pool->runs[place + i]);
 	}
+	pool->in_runs = pool->count;
 	return true;
 }
 
-/* Add a run, at a random place in each order. */
-static bool grow(struct bench_pool *pool)
+static bool add_single(struct bench_pool *pool)
 {
-	unsigned int place = get_random_u32() % (pool->count / RUN_PAGES + 1) * RUN_PAGES, i;
+	struct page *page = alloc_page(POOL_GFP);
 
-	if (!alloc_run(pool->runs + pool->count))
-		return false;
-	for (i = 0; i < RUN_PAGES; i++) {
-		unsigned int last = pool->count++, other = get_random_u32() % pool->count;
-
-		set_page_private(pool->runs[last], (unsigned long)bench_pool_owns);
-		pool->scattered[last] = pool->runs[last];
-		swap(pool->scattered[last], pool->scattered[other]);
-		swap(pool->runs[last], pool->runs[place + i]);
-	}
-	return true;
+	if (page)
+		add(pool, page);
+	return page;
 }
 
 /*
@@ -84,7 +82,9 @@ void bench_pool_fill(struct bench_pool *pool, unsigned int mib)
 	pool->scattered = pool->runs + wanted;
 	pool->held = pool->scattered + wanted;
 	pool->asked_mib = mib;
-	while (pool->count + RUN_PAGES <= wanted && !fatal_signal_pending(current) && grow(pool))
+	while (pool->count + RUN_PAGES <= wanted && !fatal_signal_pending(current) && add_run(pool))
+		cond_resched();
+	while (pool->count < wanted && !fatal_signal_pending(current) && add_single(pool))
 		cond_resched();
 }
 
@@ -109,14 +109,13 @@ struct bio_vec bench_pool_next(struct bench_pool *pool, bool folios, unsigned in
 	struct page **pages = folios ? pool->runs : pool->scattered;
 	struct bio_vec piece = {};
 
-	if (pool->next == pool->count)
+	if (pool->next >= (folios ? pool->in_runs : pool->count))
 		pool->next = 0;
 	piece.bv_page = pages[pool->next];
 	do {
 		piece.bv_len += PAGE_SIZE;
 		pool->next++;
-	} while (folios && piece.bv_len < max_len && pool->next % RUN_PAGES &&
-		 pages[pool->next] == pages[pool->next - 1] + 1);
+	} while (folios && piece.bv_len < max_len && pool->next % RUN_PAGES);
 	return piece;
 }
 

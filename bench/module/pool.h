@@ -9,9 +9,10 @@
 
 /**
  * struct bench_pool - the pages that bios carry.  All zeroes is an empty pool.
- * @runs: the pages, in runs of neighbours.  The runs are in random order.
+ * @runs: the pages: runs of neighbours, in random order, and then single ones
  * @scattered: the same pages, each in a random place
  * @count: of either
+ * @in_runs: how many are in runs, which is all unless memory is fragmented
  * @next: in either
  * @held: a ring of other owners' pages, with a place for each page written
  * @next_held: its oldest place
@@ -21,6 +22,7 @@ struct bench_pool {
 	struct page **runs;
 	struct page **scattered;
 	unsigned int count;
+	unsigned int in_runs;
 	unsigned int next;
 	struct page **held;
 	unsigned int next_held;

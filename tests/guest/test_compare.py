@@ -189,7 +189,8 @@ def test_without_the_bench_module_cryptsetup_decides(tmp_path, monkeypatch):
 def test_the_estimate_takes_each_xts_volumes_own_traffic(lab):
     lab.plain("xts", options="1 sector_size:4096")
     lab.plain("cbc", "aes-cbc-plain64", "11" * 32)
-    for name in ("xts", "cbc"):
+    lab.plain("essiv", "aes-xts-essiv:sha256")
+    for name in ("xts", "cbc", "essiv"):
         sh(f"dd if=/dev/mapper/{name} of=/dev/null bs=64k iflag=direct status=none")
     rows = [{**cell._asdict(), "stock_mb_s": 1, "ours_mb_s": 2} for cell in CELLS]
 

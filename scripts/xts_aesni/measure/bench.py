@@ -105,6 +105,8 @@ def _explain(error: OSError, reply: str) -> Error:
     reason = reply.partition("error ")[2].strip()
     if error.errno == errno.EBADMSG:
         return Error(f"{reason}: trust it with no data, and report this as a bug", Exit.FINDING)
+    if reason == "bad option or value: folios":
+        return Unavailable(f"{MODULE} is older than this command: {REMEDY}")
     if error.errno == errno.ENOENT:
         return Unavailable(reason)
     return Error(f"{reason or 'the benchmark failed'} ({error.strerror})")

@@ -115,6 +115,8 @@ def _savings(disk: Sequence[Row]) -> Row | None:
         savings.of_volume(volume.name, volume.main.sector_size, stat, time.monotonic(), disk)
         for volume in volumes.every()
         if volume.eligible and (stat := volume.block.attribute("stat"))
+        # These get no lookahead, so no row stands for them.
+        if "essiv" not in volume.main.cipher and not volume.main.option("integrity")
     ]
     return savings.total(each) if each else None
 
