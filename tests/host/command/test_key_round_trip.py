@@ -31,7 +31,7 @@ def facts(header, passphrase):
     database=None,
     deadline=None,
     max_examples=20,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    suppress_health_check=list(HealthCheck),  # Debian 11's cannot name the one on fixtures
 )
 @given(
     kind=st.sampled_from([(1, 512), (2, 512), (2, 1024), (2, 2048), (2, 4096)]),
