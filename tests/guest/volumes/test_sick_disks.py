@@ -107,7 +107,11 @@ def test_a_failing_disk_is_named_and_nobody_is_told_to_write_to_it(luks_disk, co
             for verb in VERBS:
                 result = command(f"{verb} sick -d key")
                 assert result.code == 2 and "I/O error" in result.err
-                assert "write" not in result.err and "--header" not in result.err
+                if lines == header_fails:  # the data can be saved, with a header elsewhere
+                    assert "do not close" in result.err and "luksHeaderRestore" not in result.err
+                    assert result.err.count("key restore") == result.err.count("--header NEW-FILE")
+                else:
+                    assert "write" not in result.err and "--header" not in result.err
     finally:
         luks_disk.heal()
 
