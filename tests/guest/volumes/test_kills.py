@@ -110,7 +110,6 @@ def test_sigterm_leaves_no_table_waiting(lab):
         assert (state("data"), users()) == ("L--w", left)
 
 
-# tier: test 7.3
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
 def test_a_signal_while_the_kernel_is_suspending_the_volume(lab, number, code):
     disk = Disk(lab)

@@ -16,7 +16,7 @@ CRYPTO_ALG_TESTED = 0x400
 LOOKAHEAD = Path("/sys/module/xts_aesni/parameters/lookahead")
 
 
-# tier: test 6.1 7.3
+# tier: test 6.1
 def test_status_tells_apart_two_volumes_open_at_once(lab, command):
     lab.plain("new", options="2 allow_discards sector_size:4096")
     lab.plain("old", key=KEY[:64], driver=stock())

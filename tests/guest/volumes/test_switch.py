@@ -26,7 +26,7 @@ from xts_aesni.volumes import holders
 KEYCTL_INVALIDATE = 21
 
 
-# tier: test 6.1 7.3
+# tier: test 6.1
 def test_verify_then_switch_a_mounted_volume_under_writes(lab, command):
     lab.luks("home", flags=FLAGS, driver=stock())
     lab.mount("home")

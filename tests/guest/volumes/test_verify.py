@@ -80,7 +80,6 @@ def test_one_wrong_sector_is_found(pieces, command, monkeypatch):
     assert result.json["compared_bytes"] < result.json["volume_bytes"] / 2
 
 
-# tier: test 7.3
 def test_a_write_between_the_two_reads_is_no_mismatch(lab, command, monkeypatch):
     lab.plain("data", "aes-xts-essiv:sha256")
     before_each_read(monkeypatch, lambda _: fill("data"))
