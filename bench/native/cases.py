@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from statistics import geometric_mean
 
+from xts_aesni import output
+
 MEASURE = "build/bench/measure"
 OURS = "xts_aesni "
 LIBRARIES = ("OpenSSL", "libgcrypt", "wolfCrypt")
@@ -82,9 +84,7 @@ def build() -> None:
     subprocess.run(make, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
 
 
-def measure(
-    cases: Sequence[Job], samples: int, passes: int, tick: Callable[[], None]
-) -> JobCosts:
+def measure(cases: Sequence[Job], samples: int, passes: int) -> JobCosts:
     """Time every case once a pass, and keep each case's quietest pass.
 
     Another tenant of the core slows every contender for seconds at a time, and
@@ -95,12 +95,11 @@ def measure(
     ) as program:
         assert program.stdin and program.stdout
         runs: dict[Job, list[Cycles]] = {case: [] for case in cases}
-        for case in list(cases) * passes:
+        for case in output.track("timing", list(cases) * passes):
             print(*astuple(case), file=program.stdin, flush=True)
             if not (line := program.stdout.readline()):
                 raise subprocess.CalledProcessError(program.wait(), program.args)
             runs[case].append(json.loads(line))
-            tick()
 
     def quietest(case: Job) -> Cycles:
         return min(runs[case], key=lambda run: geometric_mean(filter(None, run.values())))

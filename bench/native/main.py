@@ -31,8 +31,7 @@ def main() -> None:
 
     cases.build()
     wanted = cases.quick_cases() if args.quick else cases.all_cases()
-    with output.progress("timing", len(wanted) * args.passes) as advance:
-        report = cases.measure(wanted, SAMPLES, args.passes, advance)
+    report = cases.measure(wanted, SAMPLES, args.passes)
 
     if args.json:
         output.print_json({"cpu": cpu_name(), **asdict(report)})

@@ -9,13 +9,13 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import median, median_low
 from typing import NamedTuple
 
 from xts_aesni import output, system
-from xts_aesni.kernel import mapper, mappings
+from xts_aesni.kernel import mapper
+from xts_aesni.kernel.crypt_table import Segment
 from xts_aesni.measure import bench, null_disk, stats
 from xts_aesni.measure.comparison import Row
 
@@ -86,11 +86,9 @@ def extents(path: Path) -> Iterator[tuple[int, int]]:
 def through(contender: Contender, start: int, length: int) -> mapper.Target:
     if contender == NO_ENCRYPTION:
         return mapper.Target(start, length, "linear", f"{null_disk.NODE} 0")
-    with null_disk.NODE.open("rb") as disk:
-        cipher, key = f"capi:{contender.driver}-plain64", os.urandom(KEY_BYTES)
-        options = [f"sector_size:{contender.sector_bytes}"]
-        target = mappings.crypt(length, cipher, key, disk.fileno(), options=options)
-    return replace(target, start=start)
+    cipher, key = f"capi:{contender.driver}-plain64", os.urandom(KEY_BYTES).hex()
+    options = (f"sector_size:{contender.sector_bytes}",)
+    return Segment(start, length, cipher, key, 0, str(null_disk.NODE), 0, options).target()
 
 
 def load_table(name: str, data: Sequence[mapper.Target], metadata: str) -> None:

@@ -2,10 +2,12 @@
 """What bench/disk runs in its guest: `compare` on bios, and then files."""
 
 import argparse
+import io
 import json
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import redirect_stderr
 
 import files
 from xts_aesni import arguments, output, system
@@ -45,9 +47,9 @@ def some_rows(args: argparse.Namespace, stock: str, ours: str) -> None:
         raise Error(f"no row matches '{args.rows}': see `bench/disk --help`")
 
     pair = (stock, ours)
-    with bench.loaded() as module:
+    with bench.loaded() as module, redirect_stderr(io.StringIO()):
         module.time([bench.Cipher(name, 512) for name in pair], "encrypt", 1)  # checks the output
-        runs = disk_comparison.measure(module, pair, cells, args.rounds, lambda *_, **__: None)
+        runs = disk_comparison.measure(pair, args.rounds, cells)
     rows = list(files.measure(pair, cases, args.rounds))
     if args.json:
         disk = list(disk_comparison.summarise(runs))
@@ -69,9 +71,8 @@ def main() -> int:
     output.add_json_option(parser)
     args = parser.parse_args()
     try:
-        ours = drivers.named(args.driver) if args.driver else drivers.ours()
-        stock = drivers.stock() if args.against == "best" else drivers.named(args.against)
-        (some_rows if args.rows else everything)(args, stock.name, ours.name)
+        ours, stock = drivers.pair(args.driver, None if args.against == "best" else args.against)
+        (some_rows if args.rows else everything)(args, stock, ours)
     except re.error as error:
         parser.error(f"--rows is no regular expression: {error}")
     except Error as error:

@@ -12,7 +12,7 @@ import traceback
 from contextlib import nullcontext
 from typing import Any, NoReturn
 
-from . import memory, output, signals, streams, verbs, version
+from . import memory, output, signals, verbs, version
 from .errors import Error, Exit, explain
 from .kernel import journal, waiting
 
@@ -27,6 +27,10 @@ exit codes: 0 fine, 1 a finding or a mismatch, 2 an error or bad usage,
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}: see `{self.prog} --help`")
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        output.write("")  # argparse does not flush its help
+        super().exit(status, message)
 
     def parse_known_args(self, *args: Any, **more: Any) -> Any:
         """argparse would hand unknown options up to the top, whose help knows nothing of them."""
@@ -73,22 +77,19 @@ def dispatch(argv: list[str]) -> int:
 def main(argv: list[str]) -> int:
     signals.install()
     try:
-        with streams.watched():
-            return dispatch(argv)
+        return dispatch(argv)
     except Error as error:
         output.note(str(error))
         return error.code
     except KeyboardInterrupt:
         output.note("interrupted")
         return Exit.INTERRUPTED
-    except streams.OutputLost:
+    except output.Lost:
         pass
     except Exception as error:  # Python would exit with 1, which monitoring reads as a finding
         if sys.flags.dev_mode:
             traceback.print_exc()
         output.note(_unexpected(error))
-    finally:
-        streams.finish_errors()
     return Exit.ERROR
 
 

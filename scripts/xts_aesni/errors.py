@@ -3,6 +3,7 @@
 
 import errno
 import os
+from collections.abc import Iterable
 from enum import IntEnum
 
 
@@ -12,6 +13,10 @@ class Exit(IntEnum):
     ERROR = 2  # it could not do its work, bad usage included
     UNKNOWN = 3  # the kernel would not tell
     INTERRUPTED = 130
+
+
+def worst(codes: Iterable[Exit]) -> Exit:
+    return min(codes, key=[Exit.ERROR, Exit.FINDING, Exit.UNKNOWN, Exit.OK].index, default=Exit.OK)
 
 
 class Error(Exception):
@@ -26,8 +31,10 @@ class Unavailable(Error):
     """Something is missing that a verb may be able to do without."""
 
 
-def explain(error: OSError) -> str:
-    """A failed system call as one line, with what to do where that can be known."""
+def explain(error: Exception) -> str:
+    """As one line.  Of a failed system call, with what to do where that can be known."""
+    if not isinstance(error, OSError):
+        return str(error)
     cause = error.strerror or str(error)
     line = f"{error.filename}: {cause}" if error.filename else cause
     if error.errno in (errno.EPERM, errno.EACCES):

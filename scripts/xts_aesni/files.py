@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Reading the files that users hand us, and the one way to write a file."""
+"""Reading the system's files and those that users hand us, and the one way to write a file."""
 
 from __future__ import annotations
 
@@ -23,13 +23,21 @@ def read(path: Path, limit: int, kind: str) -> bytes:
     raise Error(f"{path}: larger than {limit // MIB} MiB, the limit for {kind}")
 
 
+def text(path: Path | str) -> str:
+    """Of the kernel's or the system's.  Empty where the machine lacks what it describes."""
+    try:
+        return os.fsdecode(Path(path).read_bytes()).strip()
+    except FileNotFoundError:
+        return ""
+
+
 def decode(data: bytes) -> str:
     """Text with Unix line ends, from UTF-8, -16 or -32, with or without a BOM.
 
     Only comments may hold more than ASCII, so a stray byte is no reason to refuse a file.
     """
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    found = data.decode(json.detect_encoding(data), errors="replace")
+    return found.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write(

@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Keep keys out of swap and core dumps, and learn how much memory can be had without harm."""
 
-from __future__ import annotations
-
 import re
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import output
+from . import files, output
 from .libc import Call, syscall
 
 MCL_CURRENT_AND_FUTURE = 3
@@ -34,7 +32,7 @@ def guarded() -> Iterator[None]:
     try:
         syscall(Call.MLOCKALL, MCL_CURRENT_AND_FUTURE)
     except OSError:
-        if SWAPS.exists() and SWAPS.read_text().count("\n") > 1:
+        if "\n" in files.text(SWAPS):
             output.note("cannot keep keys out of swap: that needs root, with CAP_IPC_LOCK")
     finally:
         if not unlimited:
@@ -54,18 +52,14 @@ def _set_soft_limit(kind: int, limit: int) -> int:
 def available() -> int:
     """Bytes that we can take before the kernel kills a process, here or in our control group."""
     rooms = [_field(MEMINFO, "MemAvailable:") << 10]
-    if own := re.search(r"^0::/(.*)", _text(OWN_GROUP), re.MULTILINE):
+    if own := re.search(r"^0::/(.*)", files.text(OWN_GROUP), re.MULTILINE):
         for name in (Path(own[1]), *Path(own[1]).parents):
             group = GROUPS / name
-            if (limit := _text(group / "memory.max").strip()).isdecimal():
+            if (limit := files.text(group / "memory.max")).isdecimal():
                 cache = sum(_field(group / "memory.stat", f"{age}_file") for age in AGES)
-                rooms.append(int(limit) - int(_text(group / "memory.current")) + cache)
+                rooms.append(int(limit) - int(files.text(group / "memory.current")) + cache)
     return max(0, min(rooms))
 
 
-def _text(path: Path) -> str:
-    return path.read_text() if path.exists() else ""
-
-
 def _field(path: Path, name: str) -> int:
-    return sum(int(line.split()[1]) for line in _text(path).splitlines() if line.startswith(name))
+    return sum(map(int, re.findall(rf"^{name} +(\d+)", files.text(path), re.MULTILINE)))

@@ -6,17 +6,18 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from . import files
+
 COMMAND = "1.2.0"  # as in xts_aesni.c
-LOADED = Path("/sys/module/xts_aesni/version")
+MODULE = Path("/sys/module/xts_aesni")
 
 
 def describe() -> dict[str, str | None]:
     """After an upgrade, the module keeps its old version until it is loaded again."""
-    module = LOADED.read_text().strip() if LOADED.exists() else None
+    module = files.text(MODULE / "version") or None
     return {"command": COMMAND, "module": module, "kernel": os.uname().release}
 
 
 def text() -> str:
-    found = describe()
-    module = found["module"] or "not loaded"
-    return f"xts-aesni {COMMAND} (module {module}, Linux {found['kernel']})"
+    command, module, kernel = describe().values()
+    return f"xts-aesni {command} (module {module or 'not loaded'}, Linux {kernel})"

@@ -14,8 +14,8 @@ import pytest
 from support.command import Child, forked
 from support.guest import forbidden, is_loaded, sh, stand_in, wait_until, winner
 from xts_aesni.errors import Error
-from xts_aesni.kernel import drivers, journal
-from xts_aesni.measure import bench, cryptsetup_benchmark, machine
+from xts_aesni.kernel import afalg, drivers, journal
+from xts_aesni.measure import bench, machine
 from xts_aesni.measure.disk_comparison import CELLS
 from xts_aesni.verbs import compare
 
@@ -149,9 +149,9 @@ def test_second_command_waits_and_mends_what_a_kill_left(tmp_path):
 
 # tier: test 6.1
 def test_winner_is_checked_through_af_alg():
-    cryptsetup_benchmark._confirm_winner(winner())
+    afalg.by_priority(winner()).close()
     with pytest.raises(Error, match=f"AF_ALG got {winner()}, not xts-aes-aesni"):
-        cryptsetup_benchmark._confirm_winner("xts-aes-aesni")
+        afalg.by_priority("xts-aes-aesni")
 
 
 def test_no_root():

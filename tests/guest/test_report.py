@@ -10,8 +10,8 @@ import pytest
 
 from support.command import Child, forked
 from support.guest import devices, forbidden, is_loaded, sh, stand_in, wait_until
-from xts_aesni.kernel import drivers
-from xts_aesni.measure import bench
+from xts_aesni.kernel import drivers, journal, mappings
+from xts_aesni.measure import bench, fio
 from xts_aesni.report import advice, model
 
 BRIEF = ("report", "--json", "--rounds", 2, "--runtime", 10, "--size", 8)
@@ -19,7 +19,7 @@ ENDLESS = (*BRIEF, "--only", "disk", "--runtime", 60000)
 
 
 def fio_is_running():
-    return any(Path(os.environ["TMPDIR"]).glob("xts-aesni-fio-*/*.prerun.txt"))
+    return any(journal.STATE.glob("fio/*.prerun.txt"))
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,7 @@ def leaves_nothing_behind(same_priorities):
     yield
     assert devices() == [] and not list(Path("/dev/mapper").glob("xts-aesni-*"))
     assert not is_loaded("brd") and not is_loaded(bench.MODULE)
-    assert not list(Path(os.environ["TMPDIR"]).glob("xts-aesni-*"))
+    assert not (journal.STATE / "fio").exists()
 
 
 @pytest.fixture(scope="module")
@@ -97,11 +97,12 @@ def test_each_setup_is_what_it_says_and_a_signal_removes_them():
     }
     rows = [line.split() for line in tables.splitlines()]
     assert sorted([row[4], *row[10:]] for row in rows) == [
-        ["aes-xts-plain64"],
-        ["aes-xts-plain64"],
-        ["aes-xts-plain64", "sector_size:4096"],
-        ["aes-xts-plain64", "sector_size:4096"],
-        ["camellia-xts-plain64"],
+        ["capi:xts(camellia)-plain64"],
+        *(
+            [f"capi:{driver.name}-plain64", *sector]
+            for driver in (drivers.stock(), drivers.ours())
+            for sector in ([], ["sector_size:4096"])
+        ),
     ]
 
 
@@ -115,7 +116,7 @@ def test_kill_leaves_no_device_and_no_scratch_file(folder):
 
     process.finish()
     wait_until(lambda: devices() == own)
-    sh(f"rmmod {bench.MODULE}; rm -r $TMPDIR/xts-aesni-fio-*")
+    wait_until(lambda: not (journal.STATE / "lock").read_text())
 
 
 def test_failing_fio_is_one_line(folder, tmp_path):
@@ -141,12 +142,24 @@ def test_an_existing_ram_disk_is_not_touched():
 
 
 def test_the_advised_format_gives_large_sectors(tmp_path):
-    (advised,) = [option.command for option in advice.OPTIONS if option.topic == "sector_size"]
+    advised = advice.CHANGES["sector_size"]["command"]
     image = tmp_path / "image"
     cheap = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000 --offset 8192"
     line = advised.removeprefix("sudo ").replace("EMPTY-DEVICE", f"{cheap} {image}")
     sh(f"truncate -s 8M {image} && echo secret | {line}")
     assert "sector: 4096" in sh(f"cryptsetup luksDump {image}")
+
+
+def test_camellia_is_skipped_with_the_real_reason(monkeypatch):
+    def refuse(disk, cipher, real=mappings.throwaway, **more):
+        if "camellia" in cipher:
+            raise OSError(12, "Cannot allocate memory")
+        return real(disk, cipher, **more)
+
+    monkeypatch.setattr(mappings, "throwaway", refuse)
+    monkeypatch.setattr(fio, "run", lambda jobs, _: [fio.FioRun(1, 1, 1, 1, 1)] * len(jobs))
+    report = forked(*BRIEF, "--only", "disk").json
+    assert "Cannot allocate memory" in report["skipped"]["camellia"] and len(report["disks"]) == 40
 
 
 def test_too_little_memory():

@@ -111,23 +111,23 @@ def test_each_transform_is_on_the_driver_named():
     with ExitStack() as stack:
         for name in paths():
             before = users()
-            stack.enter_context(afalg.Xts(name, KEY))
+            stack.enter_context(afalg.transform(name))
             assert users() == before | {name: before[name] + 1}
 
 
 def test_a_unit_too_large_for_the_socket_is_an_error():
-    with afalg.Xts(paths()[0], KEY) as xts, pytest.raises(Error, match="does not fit"):
-        xts.encrypt(bytes(16), bytes(16 << 20))
+    with afalg.transform(paths()[0]) as link, pytest.raises(Error, match="does not fit"):
+        list(afalg.crypt(link, KEY, True, [(bytes(16), bytes(16 << 20))]))
 
 
 def test_the_best_path_needs_no_root():
     best = drivers.ours().name
-    afalg.Xts(best).close()  # loads AF_ALG's modules
+    afalg.transform(best).close()  # loads AF_ALG's modules
     os.seteuid(65534)
     try:
-        afalg.Xts(best, KEY).close()
+        afalg.transform(best).close()
         if RESTRICT.exists():
             with pytest.raises(Error, match="needs root"):
-                afalg.Xts("xts_aesni_sse")
+                afalg.transform("xts_aesni_sse")
     finally:
         os.seteuid(0)

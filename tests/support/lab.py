@@ -2,7 +2,6 @@
 """Tiny volumes, made with the usual tools, and ways to watch them that do not use the command."""
 
 import ctypes
-import gc
 import hashlib
 import mmap
 import os
@@ -170,7 +169,7 @@ class Disk:
         for program in self.lab.programs:
             program.wait()
         # Until whatever was left waiting has gone.
-        wait_until(lambda: not sh("pgrep -r D -f 'reader_proces[s]' || true"))
+        wait_until(lambda: not sh("pgrep -r D -f '_proces[s].py' || true"))
         wait_until(lambda: "temporary" not in sh("dmsetup ls"))
 
     def volume(self, name, driver=None):
@@ -190,10 +189,6 @@ class Lab(ExitStack):
         super().__init__()
         Path("key").write_text(PASSPHRASE)
         self.programs = []
-
-    def __exit__(self, *details):
-        gc.collect()  # a Volume that an exception has kept alive holds its header's disk open
-        return super().__exit__(*details)
 
     def start(self, line):
         self.programs.append(subprocess.Popen(line.split()))
@@ -239,8 +234,5 @@ class Lab(ExitStack):
         sh(f"mount -t ext4 /dev/mapper/{name} {name}")
         self.callback(sh, f"umount {name}")
 
-    @contextmanager
     def on(self, driver):
-        with drivers.on_top(driver or ours()):
-            drivers.evict_instances()
-            yield
+        return drivers.on_top(driver or ours())

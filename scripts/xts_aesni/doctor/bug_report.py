@@ -1,18 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One text to paste into a bug report.  It holds no key, UUID or host name."""
 
-from __future__ import annotations
-
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from .. import output, system, version
+from .. import files, system, version
 from ..errors import Error
 from ..kernel import drivers, module
 from ..measure import machine
 from ..volumes import probe
-from . import read
 
 IDENTIFIERS = (
     r"[\da-f]{8}(-*[\da-f]{4}){3}-*[\da-f]{12}",  # a machine ID has no hyphens
@@ -23,21 +20,17 @@ UUID = re.compile("|".join(IDENTIFIERS), re.IGNORECASE)
 LOG_LINES = 50
 
 
-def text(findings: Iterable[str], uses: list[probe.Use]) -> str:
-    sections: dict[str, Callable[[], Iterable[str]]] = {
-        "Machine": _machine,
-        "Volumes": lambda: map(_volume, uses),
-        "Findings": lambda: findings,
-        "Kernel log": _log,
-    }
-    lines = [_distribution(), _anonymous(version.text())]
-    for title, section in sections.items():
+def lines(findings: Iterable[str], uses: list[probe.Use]) -> Iterator[str]:
+    found = re.search(r'^PRETTY_NAME="?([^"\n]*)', files.text("/etc/os-release"), re.MULTILINE)
+    yield found[1] if found else "An unknown distribution"
+    yield _anonymous(version.text())
+    sections = (_machine(), map(_volume, uses), findings, _log())
+    for title, section in zip(("Machine", "Volumes", "Findings", "Kernel log"), sections):
         try:
-            found = list(section()) or ["nothing"]
+            listed = list(section) or ["nothing"]
         except (Error, OSError) as error:
-            found = [f"unknown: {error}"]
-        lines += ["", f"{title}:", *(f"  {_anonymous(line)}" for line in found)]
-    return "\n".join(map(output.printable, lines))
+            listed = [f"unknown: {error}"]
+        yield from ("", f"{title}:", *(f"  {_anonymous(line)}" for line in listed))
 
 
 def _anonymous(line: str) -> str:
@@ -48,16 +41,11 @@ def _anonymous(line: str) -> str:
     return re.sub(pattern, "HOST", UUID.sub("UUID", line), flags=re.IGNORECASE)
 
 
-def _distribution() -> str:
-    found = re.search(r'^PRETTY_NAME="?([^"\n]*)', read("/etc/os-release"), re.MULTILINE)
-    return found[1] if found else "An unknown distribution"
-
-
 def _machine() -> Iterator[str]:
     yield f"CPU: {machine.describe()['cpu']}"
     yield f"Installed module: {module.info('version') or 'none'}"
     for path in sorted(module.LOADED.glob("parameters/*")):
-        yield f"Parameter {path.name}: {read(path)}"
+        yield f"Parameter {path.name}: {files.text(path)}"
     for driver in drivers.registered():
         yield f"Driver {driver.name}: priority {driver.priority}"
 
@@ -71,7 +59,7 @@ def _volume(use: probe.Use) -> str:
     )
 
 
-def _log() -> list[str]:
+def _log() -> Iterator[str]:
     """The driver's own lines.  Others that name it can quote the kernel's command line."""
     own = re.compile(rf"(\[.*?\] )?{module.NAME}\w*: ")
-    return list(filter(own.match, system.run("dmesg").stdout.splitlines()))[-LOG_LINES:]
+    yield from list(filter(own.match, system.run("dmesg").stdout.splitlines()))[-LOG_LINES:]

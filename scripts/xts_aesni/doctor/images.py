@@ -1,18 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Whether the boot images hold the module: initramfs files, and unified kernel images (UKIs)."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .. import system, volumes
+from .. import files, system, volumes
 from ..errors import Error
-from ..kernel import blocks, module
-from . import Check, Result, installation, read
+from ..kernel import module, storage
+from . import OK, PROBLEM, UNKNOWN, Check, installation
 
 PARTITIONS = (Path("/boot"), Path("/efi"), Path("/boot/efi"))
 FAT_SECONDS = 2  # to which it rounds a file's time down
@@ -31,14 +29,14 @@ def check(releases: list[str], caution: str) -> Iterator[Check]:
         if not (installed := installation.SETUP.exists() and module.info("filename", release)):
             continue  # the dkms check has said so
         findings = [_judge(image, Path(installed)) for image in _images(release)]
-        for result, detail in findings or [_lacking("no boot image was found", Result.UNKNOWN)]:
-            advice = None if result is Result.OK else remedy(release, caution)
+        for result, detail in findings or [_lacking("no boot image was found", UNKNOWN)]:
+            advice = None if result == OK else remedy(release, caution)
             yield Check("initramfs", release, result, detail, advice)
 
 
 def _images(release: str) -> list[Path]:
     # Arch names a kernel's files after its package.
-    name = read(installation.MODULES / release / "pkgbase") or release
+    name = files.text(installation.MODULES / release / "pkgbase") or release
     patterns = [
         *(f"initrd.img-{release}", f"initrd-{release}", f"initramfs-{release}.img"),
         *(f"initramfs-{name}.img", f"*/{release}/initrd", f"*/{release}/initrd.img-{release}"),
@@ -49,23 +47,22 @@ def _images(release: str) -> list[Path]:
     return sorted({path.resolve() for path in found if path.is_file()})
 
 
-def _judge(image: Path, installed: Path) -> tuple[Result, str]:
+def _judge(image: Path, installed: Path) -> tuple[str, str]:
     if not (listing := _listing(image)):
-        return _lacking(f"{image} cannot be listed", Result.UNKNOWN)
+        return _lacking(f"{image} cannot be listed", UNKNOWN)
     if f"/{module.NAME}.ko" not in listing:
-        return _lacking(f"{image} lacks the module", Result.PROBLEM)
+        return _lacking(f"{image} lacks the module", PROBLEM)
     if image.stat().st_mtime + FAT_SECONDS < installed.stat().st_mtime:
-        return Result.PROBLEM, f"{image} is older than the module"
-    return Result.OK, f"{image} holds the module"
+        return PROBLEM, f"{image} is older than the module"
+    return OK, f"{image} holds the module"
 
 
-def _lacking(detail: str, result: Result) -> tuple[Result, str]:
+def _lacking(detail: str, result: str) -> tuple[str, str]:
     """What opens after the root gets the module from there."""
-    root = blocks.mount_of(Path("/"))
     # Where the root's disks are out of sight, as in a chroot or on ZFS, they may be encrypted.
-    layers = {block for block in (root.layers() if root else []) if block.sectors}
+    layers = {block for block in storage.under(Path("/")).layers if block.sectors}
     if layers and layers.isdisjoint(volumes.opened_by_cryptsetup()):
-        return Result.OK, f"{detail}, which is no loss, as the root is not encrypted"
+        return OK, f"{detail}, which is no loss, as the root is not encrypted"
     return result, detail
 
 

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Whether each installed kernel has the module."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 from .. import system
 from ..errors import Error
 from ..kernel import module
-from . import Check, Result
+from . import OK, PROBLEM, UNKNOWN, Check
 
 MODULES = Path("/lib/modules")
 LOGS = Path("/var/log/xts-aesni")
@@ -32,28 +30,28 @@ def advice(topic: str, release: str) -> str:
 
 def check(kernels: list[str]) -> Iterator[Check]:
     if not SETUP.exists():
-        yield Check("dkms", None, Result.PROBLEM, "the driver is not installed", INSTALL)
+        yield Check("dkms", None, PROBLEM, "the driver is not installed", INSTALL)
         return
     try:
         status = system.run("dkms", "status", "-m", "xts-aesni").stdout
     except Error as error:
-        yield Check("dkms", None, Result.PROBLEM, str(error), f"repair DKMS, then {INSTALL}")
+        yield Check("dkms", None, PROBLEM, str(error), f"repair DKMS, then {INSTALL}")
         return
     if not kernels:
         detail = f"{MODULES} holds no kernel"
-        yield Check("dkms", None, Result.UNKNOWN, detail, "run this outside any container")
+        yield Check("dkms", None, UNKNOWN, detail, "run this outside any container")
 
     for release in kernels:
         # RHEL's "installed-weak" is a link to another kernel's build.
         built = re.search(rf", {re.escape(release)}, \S+: installed\s", status)
         if not built or not module.info("filename", release):
-            yield Check("dkms", release, Result.PROBLEM, *_why_missing(release))
+            yield Check("dkms", release, PROBLEM, *_why_missing(release))
         elif _built_for_another(release):
             detail = "the module was built for another kernel of this name"
             remedy = f"with the headers that match the kernel, run: sudo {SETUP} add xts-aesni"
-            yield Check("dkms", release, Result.PROBLEM, detail, remedy)
+            yield Check("dkms", release, PROBLEM, detail, remedy)
         else:
-            yield Check("dkms", release, Result.OK, "the module is installed")
+            yield Check("dkms", release, OK, "the module is installed")
 
 
 def _built_for_another(release: str) -> bool:

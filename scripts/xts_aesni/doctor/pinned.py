@@ -9,7 +9,7 @@ from ..kernel.crypt_table import names_driver
 from ..luks.crypttab import identity
 from ..luks.header import Header
 from ..volumes.volume import Volume
-from . import Check, Result
+from . import OK, PROBLEM, UNKNOWN, Check
 from .headers import Headers
 
 PORTABLE = "aes-xts-plain64"
@@ -18,12 +18,12 @@ COPY = f"copy its data to a new volume that uses {PORTABLE}"
 
 def check(headers: Headers, opened: list[Volume]) -> Iterator[Check]:
     findings = [*_crypttab(headers), *_headers(headers), *_open_volumes(opened)]
-    yield from findings or [Check("pinned", None, Result.OK, "no volume is tied to a driver")]
+    yield from findings or [Check("pinned", None, OK, "no volume is tied to a driver")]
 
 
 def _finding(subject: str, where: str, cipher: str, remedy: str) -> Check:
     detail = f"{where} names {cipher}, which works only while that driver is loaded"
-    return Check("pinned", subject, Result.PROBLEM, detail, remedy)
+    return Check("pinned", subject, PROBLEM, detail, remedy)
 
 
 def _ciphers(header: Header) -> list[str]:
@@ -54,7 +54,7 @@ def _crypttab(headers: Headers) -> Iterator[Check]:
 
 def _headers(headers: Headers) -> Iterator[Check]:
     for place, cause in headers.unreadable.items():
-        yield Check("pinned", place, Result.UNKNOWN, cause, "make the header readable, and retry")
+        yield Check("pinned", place, UNKNOWN, cause, "make the header readable, and retry")
     detached = [identity(Path(path)) for _, path in headers.option("header")]
     for header in headers.found:
         if cipher := next(filter(names_driver, _ciphers(header)), None):

@@ -6,51 +6,40 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..kernel import default, drivers, module
+from .. import files
+from ..kernel import drivers, module
 from ..volumes import probe
-from . import Check, Result, images, read
+from . import OK, PROBLEM, Check, images
 
 FIPS = Path("/proc/sys/crypto/fips_enabled")
 CPUINFO = Path("/proc/cpuinfo")
 
 
 def check(uses: list[probe.Use], caution: str) -> Iterator[Check]:
-    if read(FIPS) == "1":
-        yield Check(
-            "fips",
-            None,
-            Result.PROBLEM,
-            "FIPS mode is on, and the driver is not a validated module, so it does not load",
-            "uninstall the driver, or boot without fips=1 if the machine need not comply",
-        )
+    if files.text(FIPS) == "1":
+        detail = "FIPS mode is on, and the driver is not a validated module, so it does not load"
+        remedy = "uninstall the driver, or boot without fips=1 if the machine need not comply"
+        yield Check("fips", None, PROBLEM, detail, remedy)
         return
-    yield Check("fips", None, Result.OK, "FIPS mode is off")
+    yield Check("fips", None, OK, "FIPS mode is off")
 
     ranked = drivers.registered()
-    ours = next((driver for driver in ranked if driver.ours), None)
-    if ours is None:
-        yield Check("loaded", None, Result.PROBLEM, *_why_not_loaded())
+    if not (ours := next((driver for driver in ranked if driver.ours), None)):
+        yield Check("loaded", None, PROBLEM, *_why_not_loaded())
         return
     yield _loaded(caution)
 
-    # dm-crypt passes over some offload engines, however high they rank.
-    chosen = default.driver()
-    best = next((driver for driver in ranked if driver.name == chosen), ranked[0])
-    if best.ours:
-        yield Check("priority", None, Result.OK, f"new volumes get {best.name}")
-        # No fault of the install's, and `status` has the exit code for it.
-        if names := [use.volume.name for use in uses if use.volume.eligible and use.ours is False]:
-            detail = "still on stock, until they are reopened or `xts-aesni switch --all` is run"
-            yield Check("volumes", None, Result.OK, f"{detail}: {', '.join(names)}")
+    if not (best := drivers.for_new_volumes() or ranked[0]).ours:
+        detail = f"{best.name}, at {best.priority}, outranks {ours.name}, at {ours.priority}"
+        line = f"options {module.NAME} priority={best.priority + 1}"
+        remedy = f"put `{line}` in /etc/modprobe.d/xts_aesni.conf; {_from_next_boot(caution)}"
+        yield Check("priority", None, PROBLEM, detail, remedy)
         return
-    yield Check(
-        "priority",
-        None,
-        Result.PROBLEM,
-        f"{best.name}, at {best.priority}, outranks {ours.name}, at {ours.priority}",
-        f"put `options {module.NAME} priority={best.priority + 1}` in "
-        f"/etc/modprobe.d/xts_aesni.conf; {_from_next_boot(caution)}",
-    )
+    yield Check("priority", None, OK, f"new volumes get {best.name}")
+    # No fault of the install's, and `status` has the exit code for it.
+    if names := [use.volume.name for use in uses if use.volume.eligible and use.ours is False]:
+        detail = "still on stock, until they are reopened or `xts-aesni switch --all` is run"
+        yield Check("volumes", None, OK, f"{detail}: {', '.join(names)}")
 
 
 def _from_next_boot(caution: str) -> str:
@@ -64,13 +53,13 @@ def _loaded(caution: str) -> Check:
     elif older := module.outdated():
         detail, unload = older, f"{unload}; sudo xts-aesni switch --all"
     else:
-        return Check("loaded", None, Result.OK, "the driver is loaded")
+        return Check("loaded", None, OK, "the driver is loaded")
     remedy = f"run `{unload}`; {_from_next_boot(caution)}"
-    return Check("loaded", None, Result.PROBLEM, detail, remedy)
+    return Check("loaded", None, PROBLEM, detail, remedy)
 
 
 def _why_not_loaded() -> tuple[str, str]:
-    if not re.search(r"^flags\s*:.* aes\b", read(CPUINFO), re.MULTILINE):
+    if not re.search(r"^flags\s*:.* aes\b", files.text(CPUINFO), re.MULTILINE):
         return (
             "the CPU has no AES-NI, so the driver does not load",
             "turn AES-NI on in the firmware or the hypervisor, or uninstall the driver",

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Volumes that the TPM would stop unlocking after a new boot image, or a new Secure Boot key."""
 
-from __future__ import annotations
-
 import base64
 import json
 import re
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..luks import sources
 from ..luks.header import Header
-from . import Check, Result
+from . import OK, Check
 from .headers import Headers
 
 DEVICES = Path("/sys/class/tpm")
@@ -53,7 +51,7 @@ def check(found: list[Binding]) -> Iterator[Check]:
             if binding.doubt:
                 tie = f"{binding.doubt}, and it may depend on the TPM"
             detail = f"{tie}, so {changes} can make it ask for the recovery key"
-            yield Check("tpm", binding.subject, Result.OK, detail)
+            yield Check("tpm", binding.subject, OK, detail)
 
 
 def caution(found: list[Binding], change: str) -> str:
@@ -65,8 +63,8 @@ def caution(found: list[Binding], change: str) -> str:
 def _in_header(header: Header) -> Iterator[Binding]:
     subject = str(header.path)
     try:
-        for slot in header.slots() if header.version == 1 else []:
-            if sealed := sources.clevis_in_luks1(header.path, slot.number):
+        for slot in header.slots:
+            if sealed := sources.clevis_in_luks1(header, slot.number):
                 yield Binding(subject, _of_clevis(sealed))
         for token in header.tokens().values():
             if token["type"] == "clevis":

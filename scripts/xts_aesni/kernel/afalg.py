@@ -1,18 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """xts(aes) on one named kernel driver, through an AF_ALG socket."""
 
-from __future__ import annotations
-
-import errno
 import socket
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from socket import SOL_SOCKET
 
-from ..errors import Error
+from ..errors import Error, Unavailable
 from . import drivers
 
 # A data unit must reach the driver as one request, so it must fit the socket's buffers.
 MAX_UNIT = 64 * 1024
 PAGE = 4096
+NEEDS = "this needs the module algif_skcipher, and crypto.af_alg_restrict below 2"
+TRIES = 3
 
 
 def tweak(number: int) -> bytes:
@@ -20,90 +21,53 @@ def tweak(number: int) -> bytes:
     return number.to_bytes(16, "little")
 
 
-class Xts:
-    """A transform that stays on its driver until closed.  Its key may change at any time.
+def _bound(name: str) -> socket.socket:
+    try:
+        link = socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)
+        link.bind(("skcipher", name))
+    except OSError as error:
+        raise Unavailable(f"AF_ALG will not give us {name} ({error.strerror}): {NEEDS}") from error
+    return link
 
-        with Xts("xts_aesni_avx", key) as xts:
-            plaintext = xts.decrypt(tweak(sector), ciphertext)
 
-    A key or a request that the driver refuses raises OSError.
-    """
+def by_priority(expected: str) -> socket.socket:
+    """Ask for xts(aes), as cryptsetup does, and see that this driver gains a user."""
+    for _ in range(TRIES):  # as others' opening and closing can hide that
+        before = drivers.registered()
+        link = _bound(drivers.XTS)
+        if (risen := drivers.gained_users(before)) == [expected]:
+            return link
+        link.close()
+    raise Error(
+        f"AF_ALG got {' or '.join(risen) or 'another driver'}, not {expected}: stop whatever else "
+        "is setting priorities; from Linux 7.3, it also takes only synchronous drivers"
+    )
 
-    def __init__(self, driver: str, key: bytes | None = None) -> None:
-        self.driver = driver
-        self._requests: socket.socket | None = None
-        self._room = 0
-        drivers.named(driver)
-        try:
-            self._transform = socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)
-        except OSError as error:
-            raise Error(
-                f"cannot reach the kernel's ciphers through AF_ALG ({error.strerror}): this needs "
-                "the module algif_skcipher, and crypto.af_alg_restrict below 2"
-            ) from error
-        try:
-            if not (self._bind(driver) or self._bind_by_priority()):
+
+def transform(driver: str) -> socket.socket:
+    """One that stays on its driver until it is closed."""
+    drivers.named(driver)
+    try:
+        return _bound(driver)
+    except Unavailable:  # Linux 7.3 refuses drivers' names
+        with nullcontext() if drivers.registered()[0].name == driver else drivers.on_top(driver):
+            return by_priority(driver)
+
+
+def crypt(
+    link: socket.socket, key: bytes, encrypt: bool, units: Iterable[tuple[bytes, bytes]]
+) -> Iterator[bytes]:
+    """`units` have a tweak each.  A key or a request that the driver refuses raises OSError."""
+    operation = socket.ALG_OP_ENCRYPT if encrypt else socket.ALG_OP_DECRYPT
+    link.setsockopt(socket.SOL_ALG, socket.ALG_SET_KEY, key)
+    with link.accept()[0] as requests:
+        room = min(requests.getsockopt(SOL_SOCKET, s) for s in (socket.SO_SNDBUF, socket.SO_RCVBUF))
+        for iv, unit in units:
+            # With too little room the kernel would block for ever, or cut the unit in two.
+            if len(unit) + 2 * PAGE > room:
                 raise Error(
-                    f"AF_ALG would not give us {driver}: this needs the module algif_skcipher, "
-                    "and from Linux 7.3 a synchronous driver"
+                    f"a data unit of {len(unit)} bytes does not fit a socket's buffer: "
+                    "raise net.core.wmem_default and net.core.rmem_default"
                 )
-            if key is not None:
-                self.set_key(key)
-        except BaseException:
-            self.close()
-            raise
-
-    def __enter__(self) -> Xts:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._end_requests()
-        self._transform.close()
-
-    def set_key(self, key: bytes) -> None:
-        self._end_requests()  # the kernel refuses a new key while they are open
-        self._transform.setsockopt(socket.SOL_ALG, socket.ALG_SET_KEY, key)
-        self._requests, _ = self._transform.accept()
-        buffers = (socket.SO_SNDBUF, socket.SO_RCVBUF)
-        self._room = min(self._requests.getsockopt(socket.SOL_SOCKET, size) for size in buffers)
-
-    def encrypt(self, iv: bytes, unit: bytes | memoryview) -> bytes:
-        return self._crypt(socket.ALG_OP_ENCRYPT, iv, unit)
-
-    def decrypt(self, iv: bytes, unit: bytes | memoryview) -> bytes:
-        return self._crypt(socket.ALG_OP_DECRYPT, iv, unit)
-
-    def _bind(self, name: str) -> bool:
-        try:
-            self._transform.bind(("skcipher", name))
-        except FileNotFoundError:
-            return False
-        return True
-
-    def _bind_by_priority(self) -> bool:
-        """Linux 7.3 refuses drivers' names.  So ask for xts(aes) while this driver is on top."""
-        first = drivers.registered()[0].name == self.driver
-        with nullcontext() if first else drivers.on_top(self.driver):
-            before = drivers.registered()
-            # AF_ALG passes over some kinds of driver, so see that this one gained a user.
-            return self._bind(drivers.XTS) and self.driver in drivers.gained_users(before)
-
-    def _end_requests(self) -> None:
-        if self._requests:
-            self._requests.close()
-            self._requests = None
-
-    def _crypt(self, operation: int, iv: bytes, unit: bytes | memoryview) -> bytes:
-        if not self._requests:
-            raise OSError(errno.ENOKEY, "no key is set")
-        # With too little room the kernel would block for ever, or cut the unit in two.
-        if len(unit) + 2 * PAGE > self._room:
-            raise Error(
-                f"a data unit of {len(unit)} bytes does not fit a socket's buffer: "
-                "raise net.core.wmem_default and net.core.rmem_default"
-            )
-        self._requests.sendmsg_afalg([unit], op=operation, iv=iv)
-        return self._requests.recv(len(unit))
+            requests.sendmsg_afalg([unit], op=operation, iv=iv)
+            yield requests.recv(len(unit))

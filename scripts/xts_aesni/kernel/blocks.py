@@ -4,19 +4,27 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import Error
+
 DEVICES = Path("/sys/class/block")
 NUMBERS = Path("/sys/dev/block")
-MOUNTS = Path("/proc/self/mountinfo")
 
 
 def major_minor(number: int) -> str:
     return f"{os.major(number)}:{os.minor(number)}"
+
+
+def size_of(path: Path) -> int:
+    """In bytes."""
+    if path.exists() and not (path.is_block_device() or path.is_file()):
+        raise Error(f"{path} is neither a block device nor an image file")
+    with path.open("rb", 0) as file:
+        return file.seek(0, os.SEEK_END)
 
 
 class Block(NamedTuple):
@@ -99,43 +107,9 @@ def every(pattern: str) -> list[Block]:
     return [Block(path.name) for path in DEVICES.glob(pattern)]
 
 
-class Mount(NamedTuple):
-    point: str
-    type: str
-    number: str  # MAJOR:MINOR
-    source: str
-
-    def blocks(self) -> list[Block]:
-        if self.type != "btrfs":
-            return [Block.numbered(self.number)]
-        # Its number is made up, and it may have several devices.
-        one = Block.numbered(os.stat(self.source).st_rdev)
-        links = Path("/sys/fs/btrfs").glob(f"*/devices/{one.name}")
-        return [Block(name) for link in links for name in sorted(os.listdir(link.parent))]
-
-    def layers(self) -> list[Block]:
-        """Its devices and all beneath them."""
-        with suppress(OSError):  # a chroot may lack the nodes of a btrfs
-            return [layer for top in self.blocks() for layer in (top, *top.all_beneath())]
-        return []
-
-
-def mount_of(folder: Path) -> Mount | None:
-    with suppress(OSError):  # a chroot may lack /proc
-        by_point = {Path(mount.point): mount for mount in mounts()}
-        for point in (folder.resolve(), *folder.resolve().parents):
-            if point in by_point:
-                return by_point[point]
-    return None
-
-
-def mounts() -> Iterator[Mount]:
-    """In the order of mounting, so that a later one hides an earlier one."""
-    for line in MOUNTS.read_bytes().splitlines():
-        fields = [_unescape(field) for field in line.split(b" ")]
-        kind, source, _options = fields[-3:]
-        yield Mount(fields[4], kind, fields[2], source)
-
-
-def _unescape(field: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), field))
+def at(path: Path) -> list[Block]:
+    """The device with that node, or the loop devices on that file."""
+    if path.is_block_device():
+        return [Block.numbered(path.stat().st_rdev)]
+    image = os.path.realpath(path)
+    return [loop for loop in every("loop*") if loop.attribute("loop/backing_file") == image]

@@ -5,8 +5,6 @@ A structure is its name, its kind with a count of members, its size, and then th
 search for the first two, rather than walk the types, and so need know no other kind.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 

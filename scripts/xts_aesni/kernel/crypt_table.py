@@ -13,6 +13,11 @@ from .blocks import Block
 ANY_DRIVER = re.compile(r"^aes(:\d+)?-xts-|^capi:(.*[(,])?xts\(aes\)")
 ONE_DRIVER = re.compile(r"^capi:.*(xts[-_(]+(ecb[-(])?aes|aes[-_]xts)")
 
+# The options that change only how fast dm-crypt works.
+NO_QUEUE = {"read": "no_read_workqueue", "write": "no_write_workqueue"}
+SAME_CPU, SUBMIT, HIGH_PRIORITY = "same_cpu_crypt", "submit_from_crypt_cpus", "high_priority"
+TUNABLE = (*NO_QUEUE.values(), SAME_CPU, SUBMIT, HIGH_PRIORITY)
+
 
 def names_driver(cipher: str) -> bool:
     return bool(ONE_DRIVER.search(cipher)) and not ANY_DRIVER.search(cipher)

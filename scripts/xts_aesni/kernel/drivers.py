@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The kernel's crypto drivers, and which of them a new user of an algorithm gets.
+"""The kernel's drivers of xts(aes), and which of them a new user gets.
 
 Priorities belong to the whole machine, so one command at a time may change them.
 """
@@ -9,26 +9,25 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import system
 from ..errors import Error
-from . import netlink
+from . import module, netlink
 from .journal import MACHINE
 
 XTS = "xts(aes)"
-MODULE = "xts_aesni"
 SELF_TEST_SECONDS = 60
 HIGHEST_PRIORITY = 2**31 - 1
+CRYPTO_ALG_ALLOCATES_MEMORY = 0x10000
 
 # The kernel's drivers that run on the CPU.  Their module says nothing: aesni_intel may be built
 # in, and from Linux 7.4 the fast code is behind xts-aes-lib.
 STOCK = re.compile(r"(xts-|xts\(ecb[-(])aes-(aesni|vaes|lib|generic|fixed-time)\b")
 STOCK_IN_SOFTWARE = ("xts-aes-lib", "xts(ecb(aes-generic))")
 
-MODULE_FOLDER = Path("/sys/module") / MODULE
 PROC_CRYPTO = Path("/proc/crypto")
 
 # Keeps other commands from changing priorities or tables, and from measuring.  May be nested.
@@ -37,14 +36,13 @@ exclusive = MACHINE.locked
 
 class Driver(NamedTuple):
     name: str  # xts_aesni_avx
-    algorithm: str  # xts(aes)
     module: str
     priority: int
     refcount: int  # one for being registered, and one for each user
 
     @property
     def ours(self) -> bool:
-        return self.module == MODULE
+        return self.module == module.NAME
 
     @property
     def stock(self) -> bool:
@@ -52,26 +50,23 @@ class Driver(NamedTuple):
         return bool(STOCK.match(self.name))
 
 
-def _entries(algorithm: str | None) -> list[dict[str, str]]:
-    entries = []
-    for text in PROC_CRYPTO.read_text().split("\n\n"):
-        if text.strip() and (algorithm is None or algorithm in text):
-            pairs = (line.partition(":") for line in text.splitlines())
-            entries.append({key.strip(): value.strip() for key, _, value in pairs})
-    return [entry for entry in entries if algorithm in (None, entry["name"])]
+def _entries() -> list[dict[str, str]]:
+    texts = (text for text in PROC_CRYPTO.read_text().split("\n\n") if XTS in text)
+    entries = (dict(re.findall(r"(.*?) *: (.*)", text)) for text in texts)
+    return [entry for entry in entries if entry["name"] == XTS]
 
 
-def registered(algorithm: str | None = XTS) -> list[Driver]:
-    """The usable drivers of an algorithm (None: of all), in the kernel's order of choice."""
+def registered() -> list[Driver]:
+    """The usable drivers of xts(aes), in the kernel's order of choice."""
     # modprobe returns before the kernel has tested a driver.  Till then, a larval stands for it.
     deadline = time.monotonic() + SELF_TEST_SECONDS
-    entries = _entries(algorithm)
+    entries = _entries()
     while any(entry["type"] == "larval" for entry in entries) and time.monotonic() < deadline:
         time.sleep(0.1)
-        entries = _entries(algorithm)
+        entries = _entries()
 
     found = [
-        Driver(e["driver"], e["name"], e["module"], int(e["priority"]), int(e["refcnt"]))
+        Driver(e["driver"], e["module"], int(e["priority"]), int(e["refcnt"]))
         for e in entries
         if e["selftest"] == "passed" and e.get("internal") != "yes" and e["type"] != "larval"
     ]
@@ -85,8 +80,14 @@ def named(name: str) -> Driver:
     for driver in drivers:
         if driver.name == name:
             return driver
-    names = ", ".join(driver.name for driver in drivers) or f"none; run `modprobe {MODULE}`"
+    names = ", ".join(driver.name for driver in drivers) or f"none; run `modprobe {module.NAME}`"
     raise Error(f"there is no {XTS} driver named {name}: this kernel has {names}")
+
+
+def pair(ours_name: str | None, stock_name: str | None) -> tuple[str, str]:
+    """The names of two to compare: ours and stock, but for those that are given."""
+    first = named(ours_name) if ours_name else ours()
+    return first.name, (named(stock_name) if stock_name else stock()).name
 
 
 def ours() -> Driver:
@@ -95,8 +96,8 @@ def ours() -> Driver:
         if driver.ours:
             return driver
     raise Error(
-        f"{MODULE} is not loaded: run `sudo modprobe {MODULE}`, "
-        f"or in a checkout `make && sudo insmod {MODULE}.ko`"
+        f"{module.NAME} is not loaded: run `sudo modprobe {module.NAME}`, "
+        f"or in a checkout `make && sudo insmod {module.NAME}.ko`"
     )
 
 
@@ -123,10 +124,17 @@ def _settled() -> list[Driver]:
         return registered()
 
 
-def parameter(name: str) -> str | None:
-    """One of our module's.  None if that is not loaded."""
-    with suppress(OSError):
-        return (MODULE_FOLDER / "parameters" / name).read_text().strip()
+def for_new_volumes() -> Driver | None:
+    """dm-crypt passes over those that allocate memory, as some offload engines do."""
+    for driver in registered():
+        # These never allocate, so most machines need not load crypto_user to ask.
+        if driver.ours or driver.stock:
+            return driver
+        try:
+            if not netlink.flags(driver.name) & CRYPTO_ALG_ALLOCATES_MEMORY:
+                return driver
+        except OSError:
+            break
     return None
 
 
@@ -143,7 +151,7 @@ def sole() -> str | None:
 
 
 @contextmanager
-def on_top(name: str) -> Iterator[Driver]:
+def on_top(name: str) -> Iterator[None]:
     """Give new users of xts(aes) the named driver, until the block ends."""
     with exclusive():
         driver, ranked = named(name), registered()
@@ -156,7 +164,10 @@ def on_top(name: str) -> Iterator[Driver]:
                 netlink.update(changed, now)
             if registered()[0].name != name:
                 raise Error(f"{name} did not come out on top: does something else set priorities?")
-            yield driver
+            # The kernel caches each essiv() and authenc(), with the driver that it was built on.
+            for other in ranked:
+                netlink.update(other.name)
+            yield
 
 
 def set_back(changes: Sequence[tuple[str, int, int]]) -> None:
@@ -164,12 +175,3 @@ def set_back(changes: Sequence[tuple[str, int, int]]) -> None:
     for name, was, now in changes:
         if priorities.get(name) == now:  # any other is not our doing: the module was reloaded, say
             netlink.update(name, was)
-
-
-def evict_instances() -> None:
-    """Make the next essiv() or authenc() on xts(aes) start afresh, from the driver now on top.
-
-    The kernel caches such instances, and each stays with the driver that it was built on.
-    """
-    for driver in registered():
-        netlink.update(driver.name)

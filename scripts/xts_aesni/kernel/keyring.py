@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The kernel's keyrings (linux/keyctl.h)."""
 
-from __future__ import annotations
-
 import ctypes
 import os
+import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..libc import Call, syscall
 
+KEYCTL_GET_KEYRING_ID = 0
 KEYCTL_CLEAR = 7
+KEYCTL_LINK = 8
 KEYCTL_SEARCH = 10
 KEYCTL_READ = 11
-THREAD, SESSION, USER, USER_SESSION = -1, -3, -4, -5
+THREAD, PROCESS, SESSION, USER, USER_SESSION = -1, -2, -3, -4, -5
 LARGEST_KEY = 32767
 
 
@@ -33,6 +35,25 @@ def _payload(key: int) -> bytes:
     return buffer.raw[:size]
 
 
-def clear_thread() -> None:
+def in_thread(work: Callable[[], int]) -> int:
+    """Work in a thread that a signal can leave behind.  The keys that it gets become ours."""
+    results = []
+
+    def run() -> None:
+        results.append(work())
+        _try(KEYCTL_LINK, THREAD, PROCESS)
+
+    _try(KEYCTL_GET_KEYRING_ID, PROCESS, True)  # only later threads share it
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    thread.join()
+    return results[0]
+
+
+def clear() -> None:
+    for keyring in (THREAD, PROCESS):
+        _try(KEYCTL_CLEAR, keyring)
+
+
+def _try(*args: int) -> None:
     with suppress(OSError):  # a kernel or a container without keyrings
-        syscall(Call.KEYCTL, KEYCTL_CLEAR, THREAD)
+        syscall(Call.KEYCTL, *args)

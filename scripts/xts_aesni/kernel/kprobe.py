@@ -4,8 +4,6 @@
 We listen through a perf event, which sees this thread alone and dies with it.
 """
 
-from __future__ import annotations
-
 import errno
 import mmap
 import os

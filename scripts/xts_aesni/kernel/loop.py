@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Loop devices (linux/loop.h), which the kernel detaches after their last user, even on a kill."""
 
-from __future__ import annotations
-
 import errno
 import fcntl
 import os

@@ -13,7 +13,6 @@ import os
 import re
 import struct
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 
@@ -122,7 +121,7 @@ def clear(name: str) -> None:
     _send(Command.CLEAR, name)
 
 
-def resume(name: str, udev: int = 0, seconds: float | None = None) -> None:
+def resume(name: str, udev: int = 0, seconds: float = 0) -> None:
     """Make the loaded table the live one.
 
     The kernel suspends, swaps and resumes within this one call, so no signal can leave the device
@@ -130,7 +129,7 @@ def resume(name: str, udev: int = 0, seconds: float | None = None) -> None:
     With no flags for udev, its rules keep those that the device was opened with.
     If requests are still in flight after `seconds`, nothing changes and InterruptedError is raised.
     """
-    with waiting.alarm(seconds, repeat=seconds) if seconds else nullcontext():
+    with waiting.alarm(seconds):
         _send(Command.RESUME, name, Flag.SKIP_LOCKFS, event=udev)
 
 

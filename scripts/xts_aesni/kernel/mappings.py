@@ -5,11 +5,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from .. import signals
-from . import blocks, drivers, mapper
+from . import drivers, mapper
+from .blocks import Block
 from .crypt_table import Segment
 from .journal import MACHINE
 
@@ -26,19 +27,14 @@ class Temporary(NamedTuple):
     descriptor: int  # for reading; the mapping lasts while this, or any other, is open
 
 
-def crypt(
-    sectors: int, cipher: str, key: bytes, device: int, *, options: Sequence[str] = ()
-) -> mapper.Target:
-    """A crypt target at the start of an open block device."""
-    beneath = blocks.major_minor(os.fstat(device).st_rdev)
-    return Segment(0, sectors, cipher, key.hex(), 0, beneath, 0, (*options,)).target()
-
-
-def load_on(driver: str, name: str, table: Sequence[mapper.Target], read_only: bool) -> None:
-    """Load a table on the given driver.  Priorities differ only for that instant."""
-    with signals.uninterrupted(), drivers.on_top(driver):
-        drivers.evict_instances()
-        mapper.load(name, table, read_only)
+def throwaway(
+    disk: int, cipher: str, key_bits: int = 512, sector: int = 512, flags: Sequence[str] = ()
+) -> AbstractContextManager[Temporary]:
+    """dm-crypt over all of an open block device, under a random key, and writable."""
+    block, key = Block.opened(disk), os.urandom(key_bits // 8).hex()
+    options = (*flags,) if sector == 512 else (*flags, f"sector_size:{sector}")
+    segment = Segment(0, block.sectors, cipher, key, 0, block.attribute("dev"), 0, options)
+    return temporary([segment.target()], read_only=False)
 
 
 @contextmanager
@@ -57,9 +53,7 @@ def temporary(
                 descriptor = os.open(device.node, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
             stack.callback(_release, name, blank)
-            if driver:
-                load_on(driver, name, table, read_only)
-            else:
+            with drivers.on_top(driver) if driver else nullcontext():
                 mapper.load(name, table, read_only)
             mapper.resume(name, mapper.UDEV_IGNORE)
         yield Temporary(name, device.node, descriptor)

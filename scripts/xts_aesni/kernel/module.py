@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The installed copy of our module, and whether the owner lets it load."""
+"""Our module: the copies that are installed and loaded, and whether the owner lets it load."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ import os
 import re
 from pathlib import Path
 
-from .. import system
+from .. import files, system, version
 
-NAME = "xts_aesni"
-LOADED = Path("/sys/module", NAME)
-CMDLINE = Path("/proc/cmdline")
+NAME, LOADED = version.MODULE.name, version.MODULE
 EFIVARS = Path("/sys/firmware/efi/efivars")
 
 
@@ -22,10 +20,15 @@ def info(field: str, release: str | None = None) -> str | None:
     return result.stdout.strip() if result.returncode == 0 else None
 
 
+def parameter(name: str) -> str:
+    """Empty if the module is not loaded."""
+    return files.text(LOADED / "parameters" / name)
+
+
 def blacklisted() -> str | None:
     """What keeps it out, in words that follow "blacklisted by"."""
-    for word in CMDLINE.read_text(errors="replace").split():
-        name, _, value = word.replace("-", "_").replace('"', "").partition("=")
+    for word in system.kernel_parameters():
+        name, _, value = word.replace("-", "_").partition("=")
         if name in ("module_blacklist", "modprobe.blacklist") and NAME in value.split(","):
             return f"{word} on the kernel's command line"
     for name in "LoaderEntrySelected", "LoaderImageIdentifier":
@@ -39,16 +42,15 @@ def blacklisted() -> str | None:
 
 def outdated() -> str | None:
     """A sentence, if the module that is loaded is older than the one that is installed."""
-    if not (LOADED / "version").exists() or not (installed := info("version")):
+    if not (loaded := files.text(LOADED / "version")) or not (installed := info("version")):
         return None
-    loaded = (LOADED / "version").read_text().strip()
     if numbers(loaded) < numbers(installed):
         return f"version {loaded} of the driver is loaded, but {installed} is installed"
     # Installs from a clone can share a version.
-    if loaded == installed and (LOADED / "srcversion").read_text().strip() != info("srcversion"):
+    if loaded == installed and files.text(LOADED / "srcversion") != info("srcversion"):
         return f"the driver that is loaded was built from other source than the installed {loaded}"
     return None
 
 
-def numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]
+def numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)]

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Read a block device past the page cache, in bounded time.
+"""Read a disk past the page cache, or a file, in bounded time.
 
 No signal ends a read from a stalled disk, and its process cannot even exit.  So another process
-reads for us.  It has no key, lock or terminal of ours, and we can leave it behind.
+reads for us, which we can leave behind.
 """
 
 from __future__ import annotations
@@ -11,20 +11,19 @@ import errno
 import functools
 import mmap
 import os
-import select
-import subprocess
-import sys
+import socket
 import time
-from contextlib import nullcontext
+from contextlib import suppress
 from pathlib import Path
 
-from .. import output
+from .. import output, system
 from ..errors import Error
 from . import waiting
 from .blocks import Block
 
 BLOCK = 4096  # a multiple of every sector size
 LARGEST = 1 << 20
+PROGRAM = Path(__file__).with_name("reader_process.py")
 NOT_THE_DISKS_FAULT = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENOMEM)
 
 
@@ -34,82 +33,64 @@ class Failing(Error):
 
 
 class Reader:
-    def __init__(self, node: str) -> None:
-        self.node = node
+    def __init__(self, path: Path | str) -> None:
+        self.path = path
         self.io_errors = 0
         self._lost_seconds = 0.0
         self._slow = False
 
-    def read(self, offset: int, size: int, seconds: float | None = None) -> bytes | None:
+    def read(self, offset: int, size: int, patient: bool = True) -> bytes | None:
         """None after an I/O error or a failed integrity check.  Raises Stalled or Failing."""
-        process, started = _process(), time.monotonic()
-        with nullcontext() if seconds else waiting.alarm(waiting.UNREMARKED, self._remark):
-            status = process.ask(f"{self.node} {offset} {size}", seconds or waiting.limit)
-        if status == 0:
-            return process.buffer[:size]
+        (link, buffer), started = _process(), time.monotonic()
+        with open(os.open(self.path, os.O_PATH), "rb", 0) as place:
+            socket.send_fds(link, [b"%d %d" % (offset, size)], [place.fileno()])
+        try:
+            status = _answer(link, waiting.UNREMARKED)
+            if status is None and patient:
+                self._remark()
+                status = _answer(link, max(waiting.limit - waiting.UNREMARKED, 0.01))
+            if status is None:
+                raise waiting.Stalled
+        except BaseException:
+            link.close()  # so it ends when the disk answers
+            _process.cache_clear()
+            raise
         if status in NOT_THE_DISKS_FAULT:
-            raise OSError(status, os.strerror(status), self.node)
-        if status != errno.EILSEQ:
+            raise OSError(status, os.strerror(status), str(self.path))
+        if status not in (0, errno.EILSEQ):
             # A dying disk can take seconds over each error.
             self.io_errors += 1
             self._lost_seconds += time.monotonic() - started
             if self._lost_seconds > waiting.limit:
                 raise Failing
-        return None
+        return None if status else buffer[:size]
 
-    def _remark(self, *_: object) -> None:
+    def _remark(self) -> None:
         if not self._slow:
-            name = Block(self.node.removeprefix("/dev/")).familiar_name
+            name = Block(os.path.basename(self.path)).attribute("dm/name") or self.path
             output.note(f"{name}: slow to answer; waiting up to {waiting.limit:g} s")
         self._slow = True
 
 
-def require_answer(path: Path) -> None:
-    """Before a library or a program reads a disk, as that would wait for a stalled one for ever."""
-    if path.is_block_device():
-        Reader(os.path.realpath(path)).read(0, BLOCK)
-
-
-class _Process:
-    def __init__(self) -> None:
-        program = str(Path(__file__).absolute().with_name("reader_process.py"))
-        with open(os.memfd_create("xts-aesni-reader"), "r+b") as memory:
-            memory.truncate(LARGEST)
-            self.buffer = mmap.mmap(memory.fileno(), LARGEST)
-            self._child = subprocess.Popen(
-                [sys.executable, "-I", "-S", program, str(memory.fileno())],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[memory.fileno()],
-                cwd="/",
-                start_new_session=True,
-            )
-        assert self._child.stdin and self._child.stdout
-        self._requests, self._answers = self._child.stdin, self._child.stdout
-        self._answer()  # its start is not the disk's time
-
-    def ask(self, request: str, seconds: float) -> int:
-        try:
-            self._requests.write(f"{request}\n".encode())
-            if not select.select([self._answers], [], [], seconds)[0]:
-                raise waiting.Stalled
-            return self._answer()
-        except BaseException:
-            self._child.kill()  # which takes effect when the disk answers
-            _process.cache_clear()
-            raise
-
-    def _answer(self) -> int:
-        if answer := self._answers.read(1):
+def _answer(link: socket.socket, seconds: float | None) -> int | None:
+    link.settimeout(seconds)
+    with suppress(socket.timeout):
+        if answer := link.recv(1):
             return answer[0]
         raise Error("the process that reads the disk has died: see `dmesg`, and run this again")
+    return None
 
 
 @functools.cache
-def _process() -> _Process:
-    return _Process()
+def _process() -> tuple[socket.socket, mmap.mmap]:
+    """Where it takes requests, and where it puts the data."""
+    link, other_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with other_end, open(os.memfd_create("xts-aesni-reader"), "r+b") as memory:
+        memory.truncate(LARGEST)
+        buffer = mmap.mmap(memory.fileno(), LARGEST)
+        system.detach(PROGRAM, stdin=other_end, stdout=memory)
+    _answer(link, None)  # its start is not the disk's time
+    return link, buffer
 
 
 os.register_at_fork(after_in_child=_process.cache_clear)

@@ -5,8 +5,6 @@ The kernel works out the queue's limits and read-ahead afresh, and dm-crypt make
 and a new thread for writes.  We list no settings: any that can be written is carried over.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Collection

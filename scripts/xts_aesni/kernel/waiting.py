@@ -7,6 +7,7 @@ import argparse
 import fcntl
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -51,6 +52,17 @@ def configure(args: argparse.Namespace) -> None:
 
 
 @contextmanager
+def saying(message: str) -> Iterator[None]:
+    """If the block takes long.  A thread says it, as a signal would cut a system call short."""
+    timer = threading.Timer(UNREMARKED, output.note, [message])
+    try:
+        timer.start()
+        yield
+    finally:
+        timer.cancel()
+
+
+@contextmanager
 def awaiting(what: str, usual: int = DEFAULT, even_at_terminal: bool = False) -> Iterator[None]:
     """Say what the block waits for, if it does.  Raise an Error at --timeout, or else `usual`."""
     seconds = (_given or usual) if unattended or even_at_terminal else 0
@@ -58,12 +70,7 @@ def awaiting(what: str, usual: int = DEFAULT, even_at_terminal: bool = False) ->
     def give_up(*_: object) -> None:
         raise Error(f"gave up waiting for {what} after {seconds:g} s")
 
-    def remark(*_: object) -> None:
-        output.note(f"waiting for {what}")
-        signal.signal(signal.SIGALRM, give_up)
-        signal.setitimer(signal.ITIMER_REAL, seconds and max(seconds - UNREMARKED, 0.01))
-
-    with alarm(UNREMARKED, remark):
+    with saying(f"waiting for {what}"), alarm(seconds, give_up):
         yield
 
 
@@ -74,12 +81,10 @@ def lock(file: IO[Any], awaited: str) -> None:
 
 
 @contextmanager
-def alarm(
-    seconds: float, action: Callable[..., None] = lambda *_: None, repeat: float = 0
-) -> Iterator[None]:
-    """When the time has passed, act, and make a system call fail with EINTR.  Main thread only."""
+def alarm(seconds: float, action: Callable[..., None] = lambda *_: None) -> Iterator[None]:
+    """Act so often, unless that is 0, and fail a system call with EINTR.  Main thread only."""
     handler = signal.signal(signal.SIGALRM, action)
-    signal.setitimer(signal.ITIMER_REAL, seconds, repeat)
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
     try:
         yield
     finally:

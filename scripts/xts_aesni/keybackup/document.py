@@ -17,7 +17,7 @@ from pathlib import Path
 from .. import files
 from ..errors import Error
 from ..kernel.mapper import SECTOR
-from ..luks import header
+from ..luks.header import Header
 from . import wrapping, xmltree
 from .scope import KEY_BITS, UNIT_BITS, Origin, Scope, iv_of
 from .xmltree import Element
@@ -169,12 +169,11 @@ def _refuse_header(path: Path) -> None:
             return
     name = shlex.quote(str(path))
     ways = f"If it is a detached header, use `sudo cryptsetup open --header {name} DEVICE NAME`"
-    with header.load(path) as found:
-        if found.offset:  # or else there is no room for it on the device
-            ways += (
-                ". Only if it is a backup of a header that was on the device, put it back with "
-                f"`sudo cryptsetup luksHeaderRestore DEVICE --header-backup-file {name}`"
-            )
+    if Header(path).offset:  # or else there is no room for it on the device
+        ways += (
+            ". Only if it is a backup of a header that was on the device, put it back with "
+            f"`sudo cryptsetup luksHeaderRestore DEVICE --header-backup-file {name}`"
+        )
     raise Error(f"{path} is a LUKS header or volume, not a key backup. {ways}")
 
 

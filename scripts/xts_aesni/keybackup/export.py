@@ -34,10 +34,7 @@ def write(volume: Container, path: Path, remark: str, wrapping_key: bytes | None
         files.write(path, text, 0o600, secret=not wrapping_key)
     except Error as error:
         raise Error(f"{error}, or use --wrap-key-file") from error
-    if (place := storage.under(path.parent)).is_on(volume.device):
-        output.note(f"{path} is inside this very volume, and would be lost with it: move it off")
-    elif not place.lasts:
-        output.note(f"{path} may not outlast a reboot: copy it to a disk")
+    storage.warn(path, volume.device)
     return document.read(path, wrapping_key)
 
 

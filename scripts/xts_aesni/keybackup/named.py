@@ -10,7 +10,6 @@ from pathlib import Path
 from .. import output, volumes
 from ..errors import Error
 from ..kernel import blocks
-from ..kernel.blocks import Block
 from ..luks import crypttab
 from ..luks.container import Container
 from ..luks.unlock import Offer
@@ -19,12 +18,8 @@ from ..volumes import Volume, naming
 
 def opened_on(device: Path, offer: Offer | None = None) -> list[Volume]:
     """The open volumes whose ciphertext it holds.  Only root can look."""
-    if device.is_block_device():
-        disks = [Block.numbered(device.stat().st_rdev)]
-    else:
-        whole = (loop for loop in blocks.every("loop*") if loop.attribute("loop/offset") == "0")
-        path = os.path.realpath(device)
-        disks = [loop for loop in whole if loop.attribute("loop/backing_file") == path]
+    image = device.is_file()
+    disks = [d for d in blocks.at(device) if not image or d.attribute("loop/offset") == "0"]
     names = [block.attribute("dm/name") for disk in disks for block in disk.above]
     found = [volumes.read(name, offer) for name in names if name and not os.geteuid()]
     return [volume for volume in found if volume]

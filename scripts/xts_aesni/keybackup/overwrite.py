@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Put a header on a device.  This is the only code of `key` that writes to one."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Iterator

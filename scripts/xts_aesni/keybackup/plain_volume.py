@@ -10,10 +10,9 @@ from pathlib import Path
 from .. import system
 from ..errors import Error
 from ..kernel import loop
-from ..kernel.blocks import Block
+from ..kernel.blocks import Block, size_of
 from ..kernel.mapper import SECTOR
 from .scope import UNIT_BITS, Scope
-from .source import sectors_of
 
 
 def place(scope: Scope, device: Path, offset: int | None) -> int:
@@ -26,7 +25,7 @@ def place(scope: Scope, device: Path, offset: int | None) -> int:
     if _iv_offset(scope) + scope.sectors > 1 << 64:
         raise Error("the scope's tweaks run past dm-crypt's 64-bit sector numbers")
 
-    have, need = sectors_of(device), scope.sectors
+    have, need = size_of(device) // SECTOR, scope.sectors
     if have < need + (offset or 0):
         raise Error(
             f"{device} has {have} sectors, but the scope needs {need} from sector {offset or 0}: "
@@ -50,7 +49,7 @@ def activate(
     options += [] if writable else ["--readonly"]
     with ExitStack() as stack:
         # Large sectors must divide the offset and the device, which a loop device can arrange.
-        if offset % ratio or sectors_of(device) % ratio:
+        if offset % ratio or size_of(device) // SECTOR % ratio:
             os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
             whole = stack.enter_context(device.open("r+b" if writable else "rb")).fileno()
             start, size = offset * SECTOR, scope.sectors * SECTOR

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
 from .. import files, system
 from ..errors import Error
 from ..kernel.mapper import SECTOR
+from .aes import decrypt_xts
 from .scope import Scope
 
 # Signatures lie near the start, but for those of RAID and ZFS, which may be near the end.
@@ -20,7 +19,6 @@ HEAD, TAIL = files.MIB, files.MIB // 2
 NOTHING, SEVERAL = 2, 8  # blkid's exit codes
 # Other partition tables, such as Atari's, have so weak a signature that noise passes for one.
 TABLES = ("dos", "gpt")
-POLYNOMIAL = 1 << 128 | 0x87
 
 
 def _ends(scope: Scope, device: Path, offset: int) -> Iterator[tuple[int, bytes]]:
@@ -45,24 +43,9 @@ def recognise(key: bytes, scope: Scope, device: Path, offset: int) -> str | None
     with open(os.memfd_create("plaintext"), "wb", 0) as sparse:
         sparse.truncate(scope.units * size)
         for number, unit in _ends(scope, device, offset):
-            os.pwrite(sparse.fileno(), _decrypt(key, scope.tweak(key, number), unit), number * size)
+            sparse.seek(number * size)
+            sparse.write(decrypt_xts(key, scope.tweak(key, number), unit))
         return _signature(Path(f"/proc/self/fd/{sparse.fileno()}"), [sparse.fileno()])
-
-
-def _decrypt(key: bytes, tweak: bytes, unit: bytes) -> bytes:
-    if len(key) != 48:
-        return Cipher(algorithms.AES(key), modes.XTS(tweak)).decryptor().update(unit)
-    # OpenSSL has no XTS with AES-192.
-    inner, outer = (Cipher(algorithms.AES(half), modes.ECB()) for half in (key[:24], key[24:]))
-    mask, masks = int.from_bytes(outer.encryptor().update(tweak), "little"), 0
-    for bit in range(0, 8 * len(unit), 128):
-        masks |= mask << bit
-        mask = mask << 1 ^ (mask >> 127) * POLYNOMIAL
-
-    def masked(data: bytes) -> bytes:
-        return (int.from_bytes(data, "little") ^ masks).to_bytes(len(data), "little")
-
-    return masked(inner.decryptor().update(masked(unit)))
 
 
 def other_content(device: Path) -> str | None:

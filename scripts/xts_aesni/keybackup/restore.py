@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import output
 from ..errors import Error
 from ..kernel import storage
 from ..luks import header, sources
@@ -43,12 +42,11 @@ def detached(request: Request, path: Path) -> str | None:
     """Write the header to a new file.  Return what the plaintext is."""
     if storage.under(path.parent).is_on(request.device):
         raise Error(f"{path} would be inside the volume that it must open: name another place")
-    with suppress(header.NotLuks, header.Unreadable), header.load(request.device) as old:
-        _refuse_reencryption(request, old)
+    with suppress(header.NotLuks, header.Unreadable):
+        _old_header(request)
     content, _ = _recognise(request, _open_volumes(request))
     overwrite.keep(path, _header(request))
-    if not storage.under(path.parent).lasts:
-        output.note(f"{path} may not outlast a reboot: copy it to a disk")
+    storage.warn(path, request.device)
     return content
 
 
@@ -79,10 +77,8 @@ def in_place(request: Request, save: Path | None, replace: bool) -> tuple[str | 
             if overwrite.read(device, len(judged)) != judged:
                 raise Error(f"another program has written to the header on {device}: look again")
             overwrite.write(device, made, data_at, saved)
-    if place.is_on(device):
-        output.note(f"{saved} is inside this very volume, and would be lost with it: move it off")
-    elif precious and not place.lasts:
-        output.note(f"{saved} may not outlast a reboot: copy it to a disk")
+    if precious or place.is_on(device):
+        storage.warn(saved, device)
     return content, saved
 
 
@@ -122,43 +118,40 @@ def _check_place(request: Request, replace: bool, key_in_use: bool) -> tuple[boo
     """Refuse to overwrite what may be needed.  Return if there is such, and a header's offset."""
     device = request.device
     try:
-        with suppress(header.NotLuks), header.load(device) as old:
-            _refuse_reencryption(request, old)
-            superseded = old.uuid == request.plan.uuid and not old.has_key(request.key)
-            if superseded and not key_in_use and not (replace and request.force):
-                raise Error(
-                    f"{device} has had a new key since this backup: export it again, or give "
-                    "--replace-header and --force, which lose that key and all that it encrypts"
-                )
-            if not replace:
-                raise Error(_has_header(device, old.uuid, request.plan.uuid))
-            return True, old.offset
+        old = _old_header(request)
     except header.Unreadable as error:
         raise Error(f"I/O error in the header's place on {device}: {overwrite.DETACH}") from error
-    found = plaintext.other_content(device)
-    if found and not replace:
+    except header.NotLuks:
+        if (found := plaintext.other_content(device)) and not replace:
+            raise Error(
+                f"{device} holds {found}, which a header would overwrite: check the device, "
+                "or give --header FILE, or --replace-header to lose that"
+            ) from None
+        return bool(found), None
+
+    own = old.uuid == request.plan.uuid
+    if own and not (old.has_key(request.key) or key_in_use or (replace and request.force)):
         raise Error(
-            f"{device} holds {found}, which a header would overwrite: check the device, "
-            "or give --header FILE, or --replace-header to lose that"
+            f"{device} has had a new key since this backup: export it again, or give "
+            "--replace-header and --force, which lose that key and all that it encrypts"
         )
-    return bool(found), None
-
-
-def _refuse_reencryption(request: Request, old: header.Header) -> None:
-    if old.uuid == request.plan.uuid and old.reencrypting:
-        raise Error(f"no one key covers {request.device}, since {header.REENCRYPTING}")
-
-
-def _has_header(device: Path, found: str, wanted: str) -> str:
-    if found == wanted:
-        return (
+    if own and not replace:
+        raise Error(
             f"{device} still has its LUKS header: if no passphrase opens it any more, "
             "give --replace-header, which drops its key slots and tokens"
         )
-    return (
-        f"{device} has the LUKS header of another volume, {found}: check the device, "
-        "or give --replace-header, which loses that volume"
-    )
+    if not replace:
+        raise Error(
+            f"{device} has the LUKS header of another volume, {old.uuid}: check the device, "
+            "or give --replace-header, which loses that volume"
+        )
+    return True, old.offset
+
+
+def _old_header(request: Request) -> header.Header:
+    if (old := header.Header(request.device)).uuid == request.plan.uuid and old.reencrypting:
+        raise Error(f"no one key covers {request.device}, since {header.REENCRYPTING}")
+    return old
 
 
 def _recognise(request: Request, live: list[Volume]) -> tuple[str | None, bool]:
@@ -172,18 +165,13 @@ def _recognise(request: Request, live: list[Volume]) -> tuple[str | None, bool]:
 
 
 def _header(request: Request) -> bytes:
-    if request.key_file is None:
-        passphrase = _ask(request.device)
-    else:
+    if request.key_file is not None:
         passphrase = sources.key_file(request.key_file)
+    else:
+        passphrase = next(sources.ask(f"New passphrase for {request.device}: ", 1), b"")
+        if passphrase and os.isatty(0) and next(sources.ask("Again: ", 1), b"") != passphrase:
+            raise Error("the two passphrases differ, so nothing was written: try again")
     if not passphrase:
         raise Error("the new header needs a passphrase: type one, or give --key-file")
     scope = request.backup.scope
     return new_header.make(request.plan, scope, request.key, passphrase, request.format_options)
-
-
-def _ask(device: Path) -> bytes:
-    passphrase = next(sources.ask(f"New passphrase for {device}: ", 1), b"")
-    if passphrase and os.isatty(0) and next(sources.ask("Again: ", 1), b"") != passphrase:
-        raise Error("the two passphrases differ, so nothing was written: try again")
-    return passphrase

@@ -8,10 +8,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
 from ..kernel import crypt_table
 from ..kernel.mapper import SECTOR
+from . import aes
 
 KEY_BITS = (256, 384, 512)
 UNIT_BITS = (4096, 8192, 16384, 32768)  # dm-crypt's sector sizes
@@ -50,8 +49,7 @@ class Scope(NamedTuple):
         plain = TWEAKS.get(self.iv, TWEAKS["plain64"])(self.start + unit * self.step)
         if self.iv not in ESSIV:
             return plain
-        salt = hashlib.new(ESSIV[self.iv], key).digest()
-        return Cipher(algorithms.AES(salt), modes.ECB()).encryptor().update(plain)
+        return aes.crypt(hashlib.new(ESSIV[self.iv], key).digest(), plain)
 
 
 class Origin(NamedTuple):

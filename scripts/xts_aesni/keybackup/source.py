@@ -3,14 +3,14 @@
 
 from __future__ import annotations
 
-import os
-import stat
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import Error
+from ..kernel.blocks import size_of
 from ..kernel.mapper import SECTOR
 from ..luks.container import Container
+from ..luks.crypttab import identity
+from ..luks.header import Header
 from ..volumes import HeaderState, Volume
 from .scope import Origin, Scope, iv_of
 
@@ -32,29 +32,16 @@ class Unfit(Error):
     """Why a backup cannot describe a volume."""
 
 
-def sectors_of(device: Path) -> int:
-    mode = device.stat().st_mode
-    if not (stat.S_ISBLK(mode) or stat.S_ISREG(mode)):
-        raise Error(f"{device} is neither a block device nor an image file")
-    with device.open("rb") as file:
-        return file.seek(0, os.SEEK_END) // SECTOR
-
-
 def inspect(volume: Container) -> tuple[Origin, Scope]:
     """An open volume's table needs no header, and cannot be out of date."""
-    if isinstance(volume, Volume):
-        version, uuid, layout = _from_table(volume)
-    else:
-        header = volume.header
-        version, uuid = header.version, header.uuid
-        layout = (
-            _only_segment(header.metadata) if version == 2 else Layout(header.cipher, header.offset)
-        )
+    found = _from_table(volume) if isinstance(volume, Volume) else _from_header(volume.header)
+    version, uuid, layout = found
     if not (iv := iv_of(layout.cipher)):
         raise Unfit(f"its cipher is {layout.cipher}")
 
-    room, step = sectors_of(volume.device) - layout.offset, layout.sector_size // SECTOR
-    is_header = not (layout.offset or layout.sectors) and volume.device.samefile(volume.header.path)
+    room, step = size_of(volume.device) // SECTOR - layout.offset, layout.sector_size // SECTOR
+    is_header = not (layout.offset or layout.sectors)
+    is_header = is_header and identity(volume.device) == identity(volume.header.path)
     if is_header or room < (layout.sectors or step):
         raise Error(
             f"{volume.device} is a header without its data, or is cut short: "
@@ -79,12 +66,12 @@ def _from_table(volume: Volume) -> tuple[int, str, Layout]:
     return 1 if volume.format == "LUKS1" else 2, header.uuid if header else volume.luks_uuid, layout
 
 
-def _only_segment(metadata: dict[str, Any]) -> Layout:
+def _from_header(header: Header) -> tuple[int, str, Layout]:
+    if not (metadata := header.metadata):
+        return 1, header.uuid, Layout(header.cipher, header.offset)
     requirements = metadata["config"].get("requirements", {}).get("mandatory", [])
-    if any("reencrypt" in requirement for requirement in requirements):
+    if any("reencrypt" in each for each in requirements) or len(metadata["segments"]) != 1:
         raise Unfit(UNFINISHED)
-    if len(metadata["segments"]) != 1:
-        raise Unfit(f"it has {len(metadata['segments'])} segments, not one")
     ((number, segment),) = metadata["segments"].items()
     if segment["type"] != "crypt":
         raise Unfit(f"its segment is of type {segment['type']}, which is not dm-crypt alone")
@@ -94,10 +81,11 @@ def _only_segment(metadata: dict[str, Any]) -> Layout:
         raise Unfit(f"it requires {', '.join(requirements)}")
     if not any(d["keyslots"] for d in metadata["digests"].values() if number in d["segments"]):
         raise Error("no keyslot holds this volume's key any more, so there is none to export")
-    return Layout(
+    layout = Layout(
         cipher=segment["encryption"],
         offset=int(segment["offset"]) // SECTOR,
         sectors=None if segment["size"] == "dynamic" else int(segment["size"]) // SECTOR,
         sector_size=segment["sector_size"],
         iv_offset=int(segment["iv_tweak"]),
     )
+    return 2, header.uuid, layout

@@ -10,11 +10,9 @@ import base64
 import os
 from pathlib import Path
 
-from cryptography.hazmat.primitives import padding
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
 from .. import files
 from ..errors import Error
+from . import aes
 from .xmltree import from_base64
 
 NAMESPACE = "http://www.w3.org/2001/04/xmlenc#"
@@ -35,17 +33,14 @@ def read_key(path: Path) -> bytes:
 
 def wrap(key: bytes, wrapping_key: bytes) -> bytes:
     # XML Encryption allows any padding.  This one lets `openssl enc -d` unwrap the key too.
-    padder = padding.PKCS7(8 * BLOCK).padder()
-    text = padder.update(base64.b64encode(key)) + padder.finalize()
-    iv = os.urandom(BLOCK)
-    cipher = Cipher(algorithms.AES(wrapping_key), modes.CBC(iv)).encryptor()
-    return iv + cipher.update(text) + cipher.finalize()
+    text, iv = base64.b64encode(key), os.urandom(BLOCK)
+    count = BLOCK - len(text) % BLOCK
+    return iv + aes.crypt(wrapping_key, text + bytes([count] * count), "CBC", iv)
 
 
 def unwrap(wrapped: bytes, wrapping_key: bytes) -> bytes | None:
     """None for a wrong wrapping key.  There is no MAC, but noise does not pass for Base64."""
-    cipher = Cipher(algorithms.AES(wrapping_key), modes.CBC(wrapped[:BLOCK])).decryptor()
-    text = cipher.update(wrapped[BLOCK:]) + cipher.finalize()
+    text = aes.crypt(wrapping_key, wrapped[BLOCK:], "CBC", wrapped[:BLOCK], decrypt=True)
     count = text[-1]  # of the padding, whose other bytes are arbitrary
     if not 1 <= count <= BLOCK:
         return None

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,58 +67,39 @@ def from_base64(text: str) -> bytes | None:
         return None
 
 
-class _Builder:
+def parse(path: Path, data: bytes) -> Element:
     """Drives expat itself, since ElementTree and defusedxml let a small file fill the memory.
 
     They copy a namespace into every name that uses it, and a DTD's defaults into every element.
     """
-
-    def __init__(self, path: Path, skipped_lines: int) -> None:
-        self.path = path
-        self.skipped_lines = skipped_lines
-        self.items = 0
-        self.open = [Element(path, 0, "", {})]
-        self.parser = expat.ParserCreate()  # with no separator, it ignores namespaces
-        self.parser.specified_attributes = True
-        self.parser.buffer_text = True
-        self.parser.StartElementHandler = self.start
-        self.parser.EndElementHandler = lambda _: self.open.pop()
-        self.parser.CharacterDataHandler = lambda text: self.open[-1].pieces.append(text)
-        self.parser.AttlistDeclHandler = lambda *_: self.count()
-        self.parser.EntityDeclHandler = lambda *_: self.refuse(
-            "declares an XML entity, which a key backup may not"
-        )
-        self.parser.SkippedEntityHandler = lambda *_: self.refuse(
-            "not well-formed XML: undefined entity"
-        )
-
-    @property
-    def line(self) -> int:
-        return self.skipped_lines + self.parser.CurrentLineNumber
-
-    def refuse(self, problem: str) -> NoReturn:
-        raise Error(f"{self.path}, line {self.line}: {problem}")
-
-    def count(self) -> None:
-        self.items += 1
-        if self.items > MAX_ITEMS:
-            self.refuse(f"over {MAX_ITEMS} elements and declarations, the limit for a key backup")
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.count()
-        local = {name.rpartition(":")[2]: value.strip() for name, value in attributes.items()}
-        element = Element(self.path, self.line, tag.rpartition(":")[2], local)
-        self.open[-1].children.append(element)
-        self.open.append(element)
-
-
-def parse(path: Path, data: bytes) -> Element:
     # Given text, expat ignores the declared encoding, which an editor may have outdated.
-    text = files.decode(data)
-    body = text.lstrip()
-    builder = _Builder(path, text.count("\n", 0, len(text) - len(body)))
+    body = (text := files.decode(data)).lstrip()
+    skipped, items = text.count("\n", 0, len(text) - len(body)), itertools.count(1)
+    parser = expat.ParserCreate()  # with no separator, it ignores namespaces
+    unclosed = [Element(path, 0, "", {})]
+
+    def refuse(problem: str) -> NoReturn:
+        raise Error(f"{path}, line {skipped + parser.CurrentLineNumber}: {problem}")
+
+    def count(*_: object) -> None:
+        if next(items) > MAX_ITEMS:
+            refuse(f"over {MAX_ITEMS} elements and declarations, the limit for a key backup")
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        count()
+        local = {name.rpartition(":")[2]: value.strip() for name, value in attributes.items()}
+        element = Element(path, skipped + parser.CurrentLineNumber, tag.rpartition(":")[2], local)
+        unclosed[-1].children.append(element)
+        unclosed.append(element)
+
+    parser.specified_attributes = parser.buffer_text = True
+    parser.StartElementHandler, parser.AttlistDeclHandler = start, count
+    parser.EndElementHandler = lambda _: unclosed.pop()
+    parser.CharacterDataHandler = lambda piece: unclosed[-1].pieces.append(piece)
+    parser.EntityDeclHandler = lambda *_: refuse("declares an XML entity, which a backup may not")
+    parser.SkippedEntityHandler = lambda *_: refuse("not well-formed XML: undefined entity")
     try:
-        builder.parser.Parse(body, True)
+        parser.Parse(body, True)
     except expat.ExpatError as error:
-        builder.refuse(f"not well-formed XML: {expat.ErrorString(error.code)}")
-    return builder.open[0].children[0]
+        refuse(f"not well-formed XML: {expat.ErrorString(error.code)}")
+    return unclosed[0].children[0]

@@ -4,14 +4,12 @@
 from __future__ import annotations
 
 import ctypes
-import weakref
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from ..errors import Error
-from ..kernel import reader
-from . import crypttab, header, sources
+from . import crypttab, sources
 from .attempt import Attempt
 from .header import Header, NotLuks
 from .unlock import Offer
@@ -75,11 +73,7 @@ class Container:
         return {}
 
     def _load(self, place: str) -> Header:
-        """It stays loaded, and its device mounted, for as long as this object lasts."""
         if place not in self._loaded:
-            with ExitStack() as stack:
-                path = stack.enter_context(sources.reachable(place, self.offer.may_mount))
-                reader.require_answer(Path(path))
-                self._loaded[place] = stack.enter_context(header.load(Path(path)))
-                weakref.finalize(self, stack.pop_all().close)
+            with sources.reachable(place, self.offer.may_mount) as path:
+                self._loaded[place] = Header(Path(path))
         return self._loaded[place]

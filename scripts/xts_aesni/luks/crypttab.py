@@ -12,11 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import files
+from .. import files, system
 from ..kernel.blocks import Block
 
 PATH = Path("/etc/crypttab")
-CMDLINE = Path("/proc/cmdline")
 COMMAND_LINE = "the kernel's command line"
 DISKS = Path("/dev/disk")
 LIMIT = 16 * files.MIB
@@ -59,10 +58,8 @@ def read() -> list[Entry]:
 class Boot:
     """All that is said about any volume, read once."""
 
-    @cached_property
-    def _parameters(self) -> list[str]:
-        text = os.fsdecode(CMDLINE.read_bytes()) if CMDLINE.exists() else ""
-        return text.replace('"', "").split()
+    def __init__(self) -> None:
+        self._parameters = system.kernel_parameters()
 
     @cached_property
     def _entries(self) -> list[tuple[Entry, tuple[int, int] | None]]:

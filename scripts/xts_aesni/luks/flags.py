@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The flags that a LUKS2 header gives its volume whenever that is opened."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from ctypes import byref, c_uint32
+from pathlib import Path
 
-from .. import signals
+from .. import system
 from ..errors import Error
+from ..kernel import waiting
 from . import library
-from .header import Header
+from .header import Header, locked
 
+WRITER = Path(__file__).with_name("flags_process.py")
 CRYPT_FLAGS_ACTIVATION = 0
 # dm-crypt's name for each, the header's, and libcryptsetup's bit.
 KNOWN = (
@@ -32,31 +33,32 @@ def stored(header: Header) -> list[str]:
     return [flag for flag, name, _ in KNOWN if name in _names(header)]
 
 
-def store(header: Header, flags: Collection[str], dry_run: bool) -> None:
-    """Set these of the KNOWN flags, and clear the rest.  The header must be loaded as writable."""
-    old = c_uint32()
-    header.call("crypt_persistent_flags_get", CRYPT_FLAGS_ACTIVATION, byref(old))
-    if bin(old.value).count("1") != len(_names(header)):
+def require_writable(header: Header) -> int:
+    """Returns the bits of all its flags."""
+    bits = c_uint32()
+    header.call("crypt_persistent_flags_get", CRYPT_FLAGS_ACTIVATION, byref(bits))
+    if bin(bits.value).count("1") != len(_names(header)):
         raise Error(
             f"this cryptsetup does not know all of its header's flags ({' '.join(_names(header))}) "
             "and would drop some: upgrade cryptsetup"
         )
-    if dry_run:
-        return
-    bits = old.value
-    for flag, _, bit in KNOWN:
-        bits = bits | bit if flag in flags else bits & ~bit
+    if not os.access(header.path, os.W_OK):
+        raise Error("its header is on a file system that is read-only or not mounted: mount that")
+    return bits.value
 
-    # The header has two copies.  A child in its own session finishes both, even if we are killed.
-    with signals.uninterrupted():
-        if (child := os.fork()) == 0:
-            status = -1
-            try:
-                os.setsid()
-                status = header.call("crypt_persistent_flags_set", CRYPT_FLAGS_ACTIVATION, bits)
-            finally:
-                os._exit(status < 0)
-        if os.waitpid(child, 0)[1]:
+
+def store(header: Header, flags: Collection[str]) -> None:
+    """Set these of the KNOWN flags, and clear the rest."""
+    require_writable(header)
+    with locked(header.path) as lock:
+        if (now := Header(header.path)).uuid != header.uuid or now.reencrypting:
+            raise Error("another program changed its header meanwhile")
+        bits = require_writable(now)
+        for flag, _, bit in KNOWN:
+            bits = bits | bit if flag in flags else bits & ~bit
+        writer = system.detach(WRITER, str(header.path.absolute()), str(bits), pass_fds=[lock])
+    with waiting.awaiting(f"the header in {header.path} to be written", even_at_terminal=True):
+        if writer.wait():
             raise Error(f"cannot write the header in {header.path}: is it read-only? See `dmesg`")
 
 

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """libcryptsetup, from 2.3 on, and what it last complained of."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import os
@@ -34,9 +32,6 @@ def load() -> ctypes.CDLL:
         getattr(library, function).restype = c_char_p
     library.crypt_get_data_offset.restype = ctypes.c_uint64
     library.crypt_set_log_callback(None, _log_callback, None)
-    # With locking on, merely loading a header rewrites a copy that is damaged or out of date.
-    # It cannot be turned on again, so header.load() takes the lock itself in order to write.
-    library.crypt_metadata_locking(None, 0)
     return library
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -12,19 +13,22 @@ import termios
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import PIPE, STDOUT
 from typing import Any, BinaryIO
 
 from .. import files, system
 from ..errors import Error
-from ..kernel import keyring, reader, waiting
+from ..kernel import keyring, waiting
 from . import crypttab
+from .header import Header
 
 KEY_FILE_LIMIT = 8 * files.MIB  # cryptsetup's, unless it is given a size
 LARGEST_SIZE = 1024 * files.MIB
+OSDS = Path("/var/lib/ceph/osd")
+LUKSMETA_CLEVIS = "cb6e8904-81ff-40da-a84a-07ab9ab5715e"
 KEYSCRIPTS = Path("/lib/cryptsetup/scripts")
 SECONDS = 60  # for a program or a key server to give a key
-MOUNT = 'mount -no ro,nosuid,nodev,noexec "$0" /tmp && cd /tmp && echo mounted && read -r _'
+MOUNT = 'mount -nro nosuid,nodev,noexec "$0" /tmp && cd /tmp && echo ok && exec >&- 2>&- && read _'
 JWE_PARTS = ("protected", "encrypted_key", "iv", "ciphertext", "tag")
 
 
@@ -79,27 +83,23 @@ def reachable(place: str, may_mount: bool = True) -> Iterator[str]:
         return
     if not device.exists():
         raise Absent(f"{device}, which holds {path}, is not connected")
-    reader.require_answer(device)
     find = ("--noheadings", "--first-only", "--list", "--output=TARGET", "--source", str(device))
     if mounted := system.run("findmnt", *find, check=False).stdout.rstrip("\n"):
         yield f"{mounted}/{path}"
         return
     if not may_mount:
         raise Absent(f"{device}, which holds {path}, is not mounted")
-    with ExitStack() as stack:
-        # In a namespace that ends with its shell, so that the mount lasts only as long as our
-        # descriptor, even if we are killed.
-        command = [system.find("unshare"), "--mount", "sh", "-c", MOUNT, str(device)]
-        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT) as shell:
-            assert shell.stdout
-            with waiting.awaiting(f"{device} to be mounted"):
-                said = b""
-                while (line := shell.stdout.readline()) != b"mounted\n":
-                    if not line:
-                        raise Error(f"cannot mount {device} ({os.fsdecode(said).strip()})")
-                    said = said or line
-            stack.callback(os.close, top := os.open(f"/proc/{shell.pid}/cwd", os.O_PATH))
-        yield f"/proc/self/fd/{top}/{path}"
+    # In a namespace that ends with its shell's input, and so even if we are killed.
+    command = [system.find("unshare"), "--mount", "sh", "-c", MOUNT, str(device)]
+    shell = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=STDOUT)
+    assert shell.stdin and shell.stdout
+    with shell.stdin, shell.stdout:
+        with waiting.awaiting(f"{device} to be mounted", even_at_terminal=True):
+            said = os.fsdecode(shell.stdout.read()).splitlines() or [""]
+        if said[-1] != "ok":
+            raise Error(f"cannot mount {device} ({said[0]})")
+        yield f"/proc/{shell.pid}/cwd/{path}"
+    shell.wait()
 
 
 def from_keyring(name: str) -> bytes:
@@ -124,28 +124,40 @@ def volume_keys(given: Sequence[bytes], entries: Sequence[crypttab.Entry]) -> It
                 yield from_keyring(name)
 
 
-def clevis_token(token: dict[str, Any]) -> bytes:
+def from_program(program: str, *args: str, stdin: str = "") -> bytes:
+    with waiting.awaiting(program, SECONDS, even_at_terminal=True):
+        return system.run(program, *args, stdin=stdin).stdout.encode(errors="surrogateescape")
+
+
+def clevis_token(token: dict[str, Any]) -> str:
     """`clevis luks pass` would run cryptsetup, which rewrites a damaged copy of the header."""
-    jwe = token.get("jwe")
-    if not isinstance(jwe, dict):
+    if not isinstance(jwe := token.get("jwe"), dict):
         raise Error("its clevis token is damaged")
-    return clevis(".".join(str(jwe.get(part, "")) for part in JWE_PARTS))
+    return ".".join(str(jwe.get(part, "")) for part in JWE_PARTS)
 
 
-def clevis(jwe: str) -> bytes:
-    with waiting.awaiting("clevis", SECONDS, even_at_terminal=True):
-        result = system.run("clevis", "decrypt", stdin=jwe, check=False)
-    if result.returncode:
-        raise Error(f"clevis failed ({system.complaint(result)})")
-    return result.stdout.encode(errors="surrogateescape")
-
-
-def clevis_in_luks1(header: Path, slot: int) -> str | None:
-    """LUKS1 has no tokens, so clevis keeps its own in the gap behind the key slots."""
+def clevis_in_luks1(header: Header, slot: int) -> str | None:
+    where = ("-d", f"/proc/self/fd/{header.copy}", "-s", str(slot), "-u", LUKSMETA_CLEVIS)
     with suppress(Error):
-        kind = "cb6e8904-81ff-40da-a84a-07ab9ab5715e"
-        return system.run("luksmeta", "load", "-d", str(header), "-s", str(slot), "-u", kind).stdout
+        if header.version == 1:
+            return system.run("luksmeta", "load", *where, pass_fds=[header.copy]).stdout
     return None
+
+
+def ceph_osd(name: str) -> Path | None:
+    """The folder, CLUSTER-NUMBER, of the OSD for which ceph-volume has opened that volume."""
+    links = (link for link in OSDS.glob("*-*/block*") if link.is_symlink())
+    return next((each.parent for each in links if os.readlink(each) == f"/dev/mapper/{name}"), None)
+
+
+def ceph(osd: Path) -> bytes:
+    """From the cluster's monitors, as ceph-volume gets it."""
+    fsid = key_file(f"{osd}/fsid").decode("latin-1").strip()
+    if not re.fullmatch(r"[0-9a-f-]{36}", fsid):
+        raise Error(f"{osd}/fsid is damaged")
+    settings, client = f"/etc/ceph/{osd.name.rpartition('-')[0]}.conf", f"client.osd-lockbox.{fsid}"
+    who = (f"--conf={settings}", f"--name={client}", f"--keyring={osd}/lockbox.keyring")
+    return from_program("ceph", *who, "config-key", "get", f"dm-crypt/osd/{fsid}/luks").strip()
 
 
 def keyscript(entry: crypttab.Entry) -> bytes:

@@ -6,39 +6,37 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from dataclasses import dataclass, field
 
 from ..arguments import integer
 from ..errors import Error
 from . import crypttab, sources
 
 
-@dataclass
 class Offer:
     """One serves a whole command, so that crypttab is read and a passphrase asked for once."""
 
-    passphrases: list[bytes] = field(default_factory=list, repr=False)
-    volume_keys: list[bytes] = field(default_factory=list, repr=False)
-    typed: list[bytes] = field(default_factory=list, repr=False)  # and found to fit some volume
-    headers: list[str] = field(default_factory=list)
-    slot: int | None = None
-    token: int | None = None
-    token_type: str | None = None
-    token_only: bool = False
-    run_keyscript: bool = False
-    may_mount: bool = False  # a device that holds a header; a verb that only looks does not
-    boot: crypttab.Boot = field(default_factory=crypttab.Boot)
-    unread: argparse.Namespace | None = None
+    def __init__(self, args: argparse.Namespace | None = None) -> None:
+        """A verb that only looks has no such options, and mounts no device to find a header."""
+        self.args, self.may_mount = args or argparse.Namespace(header=[]), bool(args)
+        self.headers: list[str] = self.args.header
+        self.boot = crypttab.Boot()
+        self.passphrases: list[bytes] = []
+        self.volume_keys: list[bytes] = []
+        self.typed: list[bytes] = []  # and found to fit some volume
+        for path in self.headers:
+            if not os.path.exists(path):
+                raise Error(f"there is no header at {path}: check --header")
 
     def read_keys(self) -> None:
         """Those that the options name.  A verb with nothing to change never comes to this."""
-        if args := self.unread:
+        if not (self.passphrases or self.volume_keys):
+            args = self.args
             window = (args.keyfile_offset or 0, args.keyfile_size or 0)
-            self.passphrases = [sources.key_file(path, *window) for path in args.key_file]
-            self.passphrases += map(sources.from_keyring, args.key_description)
-            self.volume_keys = [sources.key_file(path) for path in args.volume_key_file]
-            self.volume_keys += map(sources.from_keyring, args.volume_key_keyring)
-            self.unread = None
+            passphrases = [sources.key_file(path, *window) for path in args.key_file]
+            passphrases += map(sources.from_keyring, args.key_description)
+            volume_keys = [sources.key_file(path) for path in args.volume_key_file]
+            volume_keys += map(sources.from_keyring, args.volume_key_keyring)
+            self.passphrases, self.volume_keys = passphrases, volume_keys
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -70,22 +68,3 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--run-keyscript", action="store_true", help="run the keyscript that crypttab names"
     )
     repeated("--header", metavar="FILE", help="a detached header")
-
-
-def offer(args: argparse.Namespace, keys_later: bool = False) -> Offer:
-    for path in args.header:
-        if not os.path.exists(path):
-            raise Error(f"there is no header at {path}: check --header")
-    made = Offer(
-        headers=args.header,
-        slot=args.key_slot,
-        token=args.token_id,
-        token_type=args.token_type,
-        token_only=args.token_only or args.token_id is not None,
-        run_keyscript=args.run_keyscript,
-        may_mount=True,
-        unread=args,
-    )
-    if not keys_later:
-        made.read_keys()
-    return made

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Time drivers inside the kernel, with the module that bench/module/ builds."""
 
-from __future__ import annotations
-
 import errno
 import io
 from collections.abc import Iterator, Sequence
@@ -10,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import signals, system
+from .. import system
 from ..errors import Error, Exit, Unavailable
-from ..kernel import drivers
+from ..kernel.journal import MACHINE
 
 MODULE = "xts_aesni_bench"
 DEVICE = Path("/dev") / MODULE
@@ -22,7 +20,7 @@ MAX_ROUNDS = 1000
 
 REMEDY = (
     "install this kernel's headers and reinstall xts-aesni-tools, "
-    "or in a checkout run `make -C bench/module`"
+    "or in a checkout run `make -C bench/module`; under Secure Boot, sign it too"
 )
 
 
@@ -83,10 +81,10 @@ def lines(reply: str, kind: str) -> list[list[str]]:
     return [words[1:] for words in map(str.split, reply.splitlines()) if words[0] == kind]
 
 
-def nanoseconds(field: str) -> int:
-    if int(field) == 0:
+def time_of_one(ns: int, count: int) -> float:
+    if not ns:
         raise Error("the kernel's clock is too coarse: choose another clocksource")
-    return int(field)
+    return ns / count
 
 
 def parse(reply: str) -> list[Timing]:
@@ -96,7 +94,7 @@ def parse(reply: str) -> list[Timing]:
         for _, driver, _, context in lines(reply, "cipher")
     ]
     for index, count, ns, khz in lines(reply, "sample"):
-        timings[int(index)].ns.append(nanoseconds(ns) / int(count))
+        timings[int(index)].ns.append(time_of_one(int(ns), int(count)))
         timings[int(index)].hz.append(int(khz) * 1e3)
     return timings
 
@@ -105,8 +103,6 @@ def _explain(error: OSError, reply: str) -> Error:
     reason = reply.partition("error ")[2].strip()
     if error.errno == errno.EBADMSG:
         return Error(f"{reason}: trust it with no data, and report this as a bug", Exit.FINDING)
-    if reason == "bad option or value: folios":
-        return Unavailable(f"{MODULE} is older than this command: {REMEDY}")
     if error.errno == errno.ENOENT:
         return Unavailable(reason)
     return Error(f"{reason or 'the benchmark failed'} ({error.strerror})")
@@ -115,33 +111,22 @@ def _explain(error: OSError, reply: str) -> Error:
 @contextmanager
 def loaded() -> Iterator[Bench]:
     """Open the module.  If that takes loading it, unload it afterwards."""
-    with drivers.exclusive(), ExitStack() as stack:
-        with signals.uninterrupted():
-            if not DEVICE.exists():
-                _load()
-                stack.callback(system.unload, MODULE)
+    with MACHINE.locked(), ExitStack() as stack:
+        if not DEVICE.exists():
+            stack.enter_context(MACHINE.finally_(system.unload, MODULE))
+            _load()
         yield Bench(stack.enter_context(io.FileIO(DEVICE, "r+")))
 
 
 def _load() -> None:
-    complaint = None
+    commands = [("modprobe", MODULE)]
     if BUILT.exists():
         needs = system.run("modinfo", "--field=depends", str(BUILT), check=False).stdout.strip()
-        if needs:
-            system.run("modprobe", "--all", *needs.split(","), check=False)
-        result = system.run("insmod", str(BUILT), check=False)
-        if result.returncode == 0:
+        system.run("modprobe", "--all", *needs.split(","), check=False)
+        commands.insert(0, ("insmod", str(BUILT)))
+    said = []
+    for command in commands:
+        if not (result := system.run(*command, check=False)).returncode:
             return
-        complaint = system.complaint(result)
-
-    result = system.run("modprobe", MODULE, check=False)
-    if result.returncode == 0:
-        return
-    if "not found" not in result.stderr:
-        complaint = system.complaint(result)
-
-    if complaint:
-        raise Unavailable(
-            f"{MODULE} does not load ({complaint}): {REMEDY}; under Secure Boot, sign it too"
-        )
-    raise Unavailable(f"the module {MODULE} is missing: {REMEDY}")
+        said.append(system.complaint(result))
+    raise Unavailable(f"{MODULE} does not load ({'; '.join(said)}): {REMEDY}")

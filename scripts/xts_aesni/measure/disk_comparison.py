@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The disk part of `compare`: two drivers under real dm-crypt, on one CPU."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -12,7 +10,7 @@ from typing import NamedTuple
 
 from .. import output
 from . import bench, machine, null_disk, stats
-from .comparison import Row
+from .comparison import Row, figures
 
 SECTORS = (4096, 512)
 PASSES_PER_ROUND = 4
@@ -20,7 +18,6 @@ SAMPLES = 20
 
 # With these the figure is one CPU's, and not a matter of how many others wake, or how quickly.
 ONE_CPU = ("same_cpu_crypt", "submit_from_crypt_cpus")
-
 
 # Each kind of data: its name in a table, and how it is sent.
 DATA = {
@@ -48,24 +45,15 @@ CELLS = [
     for bits, kinds in ((512, [*DATA]), (256, ["cold", "warm"]))
     for data, sector, direction in itertools.product(kinds, SECTORS, ("read", "write"))
 ]
-CELL_SECONDS = 2 * SAMPLES / 1000
-ROUND_SECONDS = PASSES_PER_ROUND * len(CELLS) * CELL_SECONDS
-
 Runs = dict[DiskCase, list[list[null_disk.NullRun]]]  # stock's and ours, for each pass
 
 
-def measure(
-    module: bench.Bench,
-    pair: Sequence[str],
-    cells: list[DiskCase],
-    rounds: int,
-    advance: output.Advance,
-) -> Runs:
+def measure(pair: Sequence[str], rounds: int, cells: list[DiskCase] = CELLS) -> Runs:
     """Each pass visits every cell, so a cell's runs lie apart in time."""
     flags = ONE_CPU if (os.cpu_count() or 1) > 1 else ()
     samples = 1 if machine.describe()["emulated"] else SAMPLES
     runs: Runs = {cell: [] for cell in cells}
-    with ExitStack() as stack:
+    with bench.loaded() as module, ExitStack() as stack:
         allowed = os.sched_getaffinity(0)
         stack.callback(os.sched_setaffinity, 0, allowed)
         os.sched_setaffinity(0, {max(allowed)})
@@ -77,11 +65,10 @@ def measure(
             disks[bits, sector] = [
                 stack.enter_context(null_disk.mapped(name, bits, sector, flags)) for name in pair
             ]
-        for cell in cells * (rounds * PASSES_PER_ROUND):
+        for cell in output.track("timing dm-crypt", cells * rounds * PASSES_PER_ROUND):
             load = DATA[cell.data][1]._replace(direction=cell.direction)
             contenders = disks[cell.key_bits, cell.sector_bytes]
             runs[cell].append(null_disk.run(module, contenders, load, samples))
-            advance(CELL_SECONDS, "timing dm-crypt")
     return runs
 
 
@@ -103,26 +90,15 @@ def summarise(runs: Runs) -> Iterator[Row]:
             "stock_mb_s": round(median(stock), 1),
             "ours_mb_s": round(median(ours), 1),
             **stats.fields(*ratio),
-            "verdict": ratio.verdict.value,
+            "verdict": ratio.verdict,
         }
 
 
 def print_runs(runs: Runs) -> None:
     rows = list(summarise(runs))
-    print("\nThrough dm-crypt, on one CPU and a disk that costs nothing, in MB/s")
-    print(f"(128 KiB bios, but for the lone ones; cold data comes from {rows[0]['pool_mib']} MiB)")
-    figures = ("stock", "ours", "ratio", "interval")
-    table = [
-        (
-            *cell.label,
-            f"{row['stock_mb_s']:.0f}",
-            f"{row['ours_mb_s']:.0f}",
-            f"{row['ratio']:.2f}",
-            f"{row['ratio_low']:.2f}-{row['ratio_high']:.2f}",
-            row["verdict"],
-        )
-        for cell, row in zip(runs, rows)
-    ]
-    output.print_table(
-        ("cipher", "I/O", "sector", *figures, "verdict"), table, ("sector", *figures)
-    )
+    headers = ("cipher", "I/O", "sector", "stock", "ours", "ratio", "interval", "verdict")
+    table = [(*cell.label, *figures(row), row["verdict"]) for cell, row in zip(runs, rows)]
+    output.say("", "Through dm-crypt, on one CPU and a disk that costs nothing, in MB/s")
+    pool = rows[0]["pool_mib"]
+    output.say(f"(128 KiB bios, but for the lone ones; cold data comes from {pool} MiB)")
+    output.print_table(headers, table, right=headers[2:-1])

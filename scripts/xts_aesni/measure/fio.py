@@ -5,17 +5,18 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import files, signals, system
+from .. import signals, system
 from ..errors import Error
+from ..kernel import journal
 from ..libc import Call, syscall
 from . import machine, stats
 
@@ -44,6 +45,8 @@ disk_util=0
 exec_prerun={SNAPSHOT}
 exec_postrun={SNAPSHOT}
 """
+
+Watch = Callable[[float], None]  # is told now and then by how many seconds a job is overdue
 
 
 class Workload(NamedTuple):
@@ -80,44 +83,39 @@ def script(jobs: Sequence[Job], runtime_ms: int) -> str:
     )
 
 
-def run(jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]) -> list[FioRun]:
-    """Call `finished` now and then, with how many more jobs have."""
+def run(jobs: Sequence[Job], runtime_ms: int, watch: Watch = lambda _: None) -> list[FioRun]:
     runs = []
-    for job, result in zip(jobs, _attempt(jobs, runtime_ms, finished)):
-        # A stall can take up the whole of a short run.  That must not cost the report.
+    for job, result in zip(jobs, _attempt(jobs, runtime_ms, watch)):
+        # A stall can take up the whole of a short run.  That must not cost the rest.
         longer = runtime_ms
         while result is None:
             if longer > STALL_MS:
                 raise Error("fio completes no requests: check the drive, and the kernel's log")
             longer *= 4
-            (result,) = _attempt([job], longer, lambda _: finished(0))
+            (result,) = _attempt([job], longer, watch)
         runs.append(result)
     return runs
 
 
-def _attempt(
-    jobs: Sequence[Job], runtime_ms: int, finished: Callable[[int], None]
-) -> list[FioRun | None]:
-    with tempfile.TemporaryDirectory(prefix="xts-aesni-fio-") as name:
-        folder = Path(name)
-        files.write(folder / "jobs.fio", script(jobs, runtime_ms).encode())
-        _supervise(folder, jobs, finished)
+def _attempt(jobs: Sequence[Job], runtime_ms: int, watch: Watch) -> list[FioRun | None]:
+    folder = journal.STATE / "fio"
+    with journal.MACHINE.finally_(shutil.rmtree, str(folder), True):
+        folder.mkdir(exist_ok=True)
+        (folder / "jobs.fio").write_text(script(jobs, runtime_ms))
+        _supervise(folder, jobs, lambda idle: watch(idle - runtime_ms / 1000))
 
         # fio's remarks come first, in the same file.
         text = (folder / "result").read_text()
         results = json.JSONDecoder().raw_decode(text, text.index("{"))[0]["jobs"]
         runs = []
         for job, result in zip(jobs, results):
-            before, after = (
-                (folder / f"{result['jobname']}.{when}.txt").read_text()
-                for when in ("prerun", "postrun")
-            )
-            cpus = machine.busy_fraction(before, after) * (os.cpu_count() or 1)
+            counters = (folder / f"{result['jobname']}.{when}run.txt" for when in ("pre", "post"))
+            cpus = machine.busy_fraction(*map(Path.read_text, counters)) * (os.cpu_count() or 1)
             runs.append(parse(result[job.direction], cpus))
         return runs
 
 
-def _supervise(folder: Path, jobs: Sequence[Job], finished: Callable[[int], None]) -> None:
+def _supervise(folder: Path, jobs: Sequence[Job], watch: Watch) -> None:
     command = [system.find("fio"), "--eta=never", "--output-format=json", "--output=result"]
     if all(job.direction == "read" for job in jobs):
         command.append("--readonly")
@@ -133,13 +131,11 @@ def _supervise(folder: Path, jobs: Sequence[Job], finished: Callable[[int], None
             stderr=log,
         )
     try:
-        counted = 0
+        seen: dict[int, float] = {}  # when the folder first had so many files
         # Waiting with a timeout would poll far more often, and disturb the measurement.
         while process.poll() is None:
+            watch(time.monotonic() - seen.setdefault(len(os.listdir(folder)), time.monotonic()))
             time.sleep(POLL_SECONDS)
-            done = len(list(folder.glob("*.postrun.txt")))
-            finished(done - counted)
-            counted = done
     finally:
         with signals.uninterrupted(), suppress(subprocess.TimeoutExpired):
             process.kill()

@@ -2,9 +2,12 @@
 """Where a measurement was taken, to go with its figures."""
 
 import os
+import re
 import time
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
+
+from .. import files
 
 CPUINFO = Path("/proc/cpuinfo")
 VENDOR = Path("/sys/class/dmi/id/sys_vendor")
@@ -19,32 +22,20 @@ UML = "User-Mode Linux"
 EMULATED = "This CPU is emulated, so these figures say nothing about speed."
 
 
-class _Named(TypedDict, total=False):
-    host: str  # a saved report may lack it
-
-
-class Machine(_Named):
-    cpu: str
-    cpus: int
-    kernel: str
-    emulated: bool
-
-
-def describe() -> Machine:
-    models = [line for line in _read(CPUINFO).splitlines() if line.startswith("model name")]
-    cpu = models[0].partition(":")[2].strip() if models else "unknown"
+def describe() -> dict[str, Any]:
+    cpu = [*re.findall(r"model name\s*: (.*)", files.text(CPUINFO)), "unknown"][0].strip()
     # QEMU with hardware behind it offers the guest a paravirtual clock.
-    accelerated = any(name in _read(CLOCKS) for name in ("kvm-clock", "hyperv", "xen"))
+    accelerated = any(name in files.text(CLOCKS) for name in ("kvm-clock", "hyperv", "xen"))
     return {
         "host": os.uname().nodename,
         "cpu": UML if cpu == "UML" else cpu,
         "cpus": len(os.sched_getaffinity(0)),
         "kernel": os.uname().release,
-        "emulated": "QEMU TCG" in cpu or (_read(VENDOR).strip() == "QEMU" and not accelerated),
+        "emulated": "QEMU TCG" in cpu or (files.text(VENDOR) == "QEMU" and not accelerated),
     }
 
 
-def summary(machine: Machine) -> str:
+def summary(machine: dict[str, Any]) -> str:
     cpus = "1 CPU" if machine["cpus"] == 1 else f"{machine['cpus']} CPUs"
     host = f"{machine['host']}: " if "host" in machine else ""
     return f"{host}{machine['cpu']}, {cpus}, Linux {machine['kernel']}"
@@ -69,7 +60,3 @@ def is_busy() -> bool:
     before = STAT.read_text()
     time.sleep(WATCH_SECONDS)
     return busy_fraction(before, STAT.read_text()) > BUSY_FRACTION
-
-
-def _read(path: Path) -> str:
-    return path.read_text() if path.exists() else ""

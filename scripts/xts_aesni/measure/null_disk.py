@@ -1,23 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Time real dm-crypt on the benchmark module's disk, which costs nothing."""
 
-from __future__ import annotations
-
-import os
+import operator
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import system
-from ..errors import Error, Unavailable
+from ..errors import Unavailable
 from ..kernel import mappings
 from . import bench, machine, stats
 
 NODE = Path("/dev/xts_aesni_null")
 DM_CRYPT = Path("/sys/module/dm_crypt")
-SECTORS = 1 << 21  # of 512 bytes
 
 
 class Load(NamedTuple):
@@ -38,37 +35,18 @@ class NullRun(NamedTuple):
     pool_mib: int  # what cold data was drawn from
 
 
-class _Sample(NamedTuple):
-    bios: int
-    ns: int
-    latency_ns: int
-    busy_ns: int
-
-
-def require() -> None:
-    if not DM_CRYPT.exists():
-        result = system.run("modprobe", "dm_crypt", check=False)
-        if result.returncode != 0:
-            raise Unavailable(f"dm-crypt does not load ({system.complaint(result)})")
-
-
 @contextmanager
 def mapped(
     driver: str, key_bits: int = 512, sector: int = 512, flags: Sequence[str] = ()
 ) -> Iterator[int]:
-    """A descriptor of dm-crypt on that driver, under a throwaway key.  Needs bench.loaded()."""
-    require()
-    options = [*flags] if sector == 512 else [*flags, f"sector_size:{sector}"]
-    with NODE.open("rb", buffering=0) as disk, ExitStack() as stack:
+    """A descriptor of dm-crypt on that driver.  Needs bench.loaded()."""
+    if not DM_CRYPT.exists() and system.run("modprobe", "dm_crypt", check=False).returncode:
+        raise Unavailable("dm-crypt does not load: try `sudo modprobe dm_crypt`")
+    with NODE.open("rb", buffering=0) as disk:
         # A driver's name in place of the algorithm's leaves the priorities alone.
-        cipher, key = f"capi:{driver}-plain64", os.urandom(key_bits // 8)
-        target = mappings.crypt(SECTORS, cipher, key, disk.fileno(), options=options)
-        try:
-            mapping = stack.enter_context(mappings.temporary([target], read_only=False))
-        except OSError as error:
-            setup = " ".join([driver, *options])
-            raise Error(f"dm-crypt refuses {setup} ({error.strerror}): see dmesg") from error
-        yield mapping.descriptor
+        cipher = f"capi:{driver}-plain64"
+        with mappings.throwaway(disk.fileno(), cipher, key_bits, sector, flags) as mapping:
+            yield mapping.descriptor
 
 
 @cache
@@ -89,21 +67,15 @@ def run(module: bench.Bench, disks: Sequence[int], load: Load, samples: int = 20
 
 def parse(reply: str, size: int) -> list[NullRun]:
     ((pool_bytes,),) = bench.lines(reply, "pool")
-    samples: dict[int, list[_Sample]] = {}
-    for index, bios, ns, latency_ns, busy_ns in bench.lines(reply, "bios"):
-        sample = _Sample(int(bios), bench.nanoseconds(ns), int(latency_ns), int(busy_ns))
-        samples.setdefault(int(index), []).append(sample)
-    return [_summarise(samples[index], size, int(pool_bytes)) for index in sorted(samples)]
-
-
-def _summarise(samples: Sequence[_Sample], size: int, pool_bytes: int) -> NullRun:
-    total = _Sample(*map(sum, zip(*samples)))
-    ns = stats.undisturbed([sample.ns / sample.bios for sample in samples])
-    return NullRun(
-        mb_s=stats.mb_s(size, ns),
-        latency_us=stats.undisturbed([s.latency_ns / s.bios for s in samples]) / 1e3,
+    samples = [[*map(int, fields)] for fields in bench.lines(reply, "bios")]
+    runs = []
+    for disk in sorted({sample[0] for sample in samples}):
+        _, bios, ns, latency_ns, busy_ns = zip(*(each for each in samples if each[0] == disk))
+        each_ns = stats.undisturbed([*map(bench.time_of_one, ns, bios)])
+        latency_us = stats.undisturbed([*map(operator.truediv, latency_ns, bios)]) / 1e3
         # Where idle time is counted in ticks, a short run can seem to have taken none.
-        cpu_us=max(total.busy_ns, 1) / total.bios / 1e3,
-        slowdown=total.ns / total.bios / ns,
-        pool_mib=pool_bytes >> 20,
-    )
+        cpu_us, slowdown = max(sum(busy_ns), 1) / sum(bios) / 1e3, sum(ns) / sum(bios) / each_ns
+        runs.append(
+            NullRun(stats.mb_s(size, each_ns), latency_us, cpu_us, slowdown, int(pool_bytes) >> 20)
+        )
+    return runs

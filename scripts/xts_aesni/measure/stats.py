@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""From samples to speeds, ratios and intervals.  Every speed is in MB/s."""
-
-from __future__ import annotations
+"""From samples to speeds, intervals and verdicts.  Every speed is in MB/s."""
 
 import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 from statistics import fmean, geometric_mean, median, stdev
+from typing import NamedTuple
 
-from .verdict import FALSE_ALARM, Ratio
+FASTER, SLOWER, UNCLEAR = "faster", "slower", "too noisy to tell"
+FALSE_ALARM = 0.05  # the chance that noise alone gives "faster" or "slower"
+WORTHWHILE = 0.03  # a smaller change is not worth acting on, however certain it is
 
 MB = 10**6
 MIB_IN_MB = 2**20 / MB  # for cryptsetup's figures
@@ -16,6 +17,18 @@ MIB_IN_MB = 2**20 / MB  # for cryptsetup's figures
 LARGEST_LOG = 20  # keeps the interval of one run, or of two wild ones, finite
 
 Speeds = tuple[Sequence[float], Sequence[float]]  # old and new, paired in time
+
+
+class Ratio(NamedTuple):
+    """A new speed over an old one, and its confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def verdict(self) -> str:
+        return FASTER if self.low > 1 else SLOWER if self.high < 1 else UNCLEAR
 
 
 def mb_s(size: float, ns: float) -> float:
@@ -60,8 +73,6 @@ def ratio(old: Sequence[float], new: Sequence[float], among: int = 1) -> Ratio:
     Of many comparisons, one would often differ by chance.  `among` says how many are judged
     together, and widens each interval so that they all hold at once (Bonferroni's correction).
     """
-    if len(old) != len(new):
-        raise ValueError("the speeds are not in pairs")
     logs = [math.log(after / before) for before, after in zip(old, new)]
     mean, margin = interval(logs, 1 - FALSE_ALARM / among) if len(logs) > 1 else (logs[0], math.inf)
     return Ratio(*(math.exp(min(log, LARGEST_LOG)) for log in (mean, mean - margin, mean + margin)))

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import matplotlib
 from matplotlib.figure import Figure
 
-from .model import ALL_SETUPS, DIRECTIONS, MODES, OPS, SIZES, WORKLOADS, CipherRow, DiskRow
+from .model import ALL_SETUPS, DIRECTIONS, MODES, OPS, SIZES, WORKLOADS, Fields
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 OURS, STOCK, PLAIN = "#0072b2", "#d55e00", "#777777"
 BARS = {"none": PLAIN, "stock": STOCK, "ours": OURS, "camellia": "#cc79a7"}
+BOLD: Fields = {"linewidth": 2.2, "markersize": 4, "zorder": 3}
+LIGHT: Fields = {"linewidth": 1, "markersize": 3}
 LINES = {
     "xts-ours": (OURS, "o-"),
     "xts-stock": (STOCK, "s-"),
@@ -36,7 +38,7 @@ def _svg(figure: Figure) -> str:
     return text.getvalue()
 
 
-def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
+def ciphers(rows: Sequence[Fields], aes_bits: int) -> str:
     figure = Figure(figsize=(10, 3.8), constrained_layout=True)
     rows = [row for row in rows if row["aes_bits"] == aes_bits]
     for column, op in enumerate(OPS, 1):
@@ -44,17 +46,9 @@ def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
         for mode, (colour, style) in LINES.items():
             line = [row for row in rows if (row["mode"], row["direction"]) == (mode, op)]
             if line:
-                xts = mode.startswith("xts")
-                axes.plot(
-                    [row["bytes"] for row in line],
-                    [row["mb_s"] for row in line],
-                    style,
-                    color=colour,
-                    label=MODES[mode],
-                    linewidth=2.2 if xts else 1,
-                    markersize=4 if xts else 3,
-                    zorder=3 if xts else 2,
-                )
+                points = zip(*((row["bytes"], row["mb_s"]) for row in line))
+                weight = BOLD if mode.startswith("xts") else LIGHT
+                axes.plot(*points, style, color=colour, label=MODES[mode], **weight)
         axes.set_xscale("log", base=2)
         axes.set_xticks(SIZES)
         axes.set_xticklabels([f"{n // 1024}K" if n >= 1024 else str(n) for n in SIZES])
@@ -65,7 +59,7 @@ def ciphers(rows: Sequence[CipherRow], aes_bits: int) -> str:
     return _svg(figure)
 
 
-def disks(rows: Sequence[DiskRow], workload: str) -> str:
+def disks(rows: Sequence[Fields], workload: str) -> str:
     figure = Figure(figsize=(10, 2.4), constrained_layout=True)
     rows = [row for row in rows if row["workload"] == workload]
     for column, direction in enumerate(DIRECTIONS, 1):

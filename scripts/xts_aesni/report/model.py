@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What a report measures, and the shape of its JSON.  docs/report.md describes the fields."""
 
-from typing import NamedTuple, Optional, TypedDict
+from collections.abc import Iterable
+from itertools import product
+from typing import Any, NamedTuple
 
-from ..measure.fio import Workload
-from ..measure.machine import Machine
+from ..measure.fio import FioRun, Workload
 
 FORMAT = 1
 MAX_ROUNDS = 100
@@ -54,88 +55,33 @@ WORKLOADS = {
 }
 DIRECTIONS = ("read", "write")
 
+Fields = dict[str, Any]  # a report, or a part of one
 
-class Estimate(TypedDict):
-    mean: float
-    margin: float  # the interval is the mean, plus or minus this
-
-
-class CipherRow(TypedDict):
-    mode: str
-    aes_bits: int
-    direction: str
-    bytes: int
-    mb_s: float
-    cycles_per_byte: float
-    share_of_ecb: float
-
-
-class KeyRow(TypedDict):
-    mode: str
-    aes_bits: int
-    driver: str
-    setup_ns: float
-    context_bytes: int
-
-
-class _Beneath(TypedDict, total=False):
-    in_ram: bool  # a saved report may lack both
-    encrypted: bool
+# What was measured.  A name that ends in ? may be missing, and one that ends in ! may be null.
+ESTIMATE = {"mean": float, "margin": float}  # the interval is the mean, plus or minus the margin
+KEY = {"mode": str, "aes_bits": int}
+CASE = {**KEY, "direction": str, "bytes": int}
+CELL = {"setup": str, "workload": str, "direction": str}
+DISK = {"cipher_us!": float, "cipher_share!": float, "runs_mb_s": [float]}
+BENEATH = ("direct_io", "in_ram?", "encrypted?")
+FIGURES = {
+    "format": int,
+    "date": str,
+    "machine": {"host?": str, "cpu": str, "cpus": int, "kernel": str, "emulated": bool},
+    "drivers": {"ours": str, "stock": str},
+    "rounds": int,
+    "runtime_ms": int,
+    "ciphers": [{**CASE, "mb_s": float, "cycles_per_byte": float, "share_of_ecb": float}],
+    "keys": [{**KEY, "driver": str, "setup_ns": float, "context_bytes": int}],
+    "backing!": {"folder!": str, "mib": int, **dict.fromkeys(BENEATH, bool)},
+    "disks": [{**CELL, **dict.fromkeys(FioRun._fields, ESTIMATE), **DISK}],
+    "skipped": {f"{name}?": str for name in (*MODES, "camellia", "cipher_share")},
+}
 
 
-class Backing(_Beneath):
-    folder: Optional[str]  # None: a RAM disk
-    mib: int
-    direct_io: bool
+def cells(setups: Iterable[str]) -> list[tuple[str, str, str]]:
+    return [(setup, load, way) for load, way, setup in product(WORKLOADS, DIRECTIONS, setups)]
 
 
-class DiskRow(TypedDict):
-    setup: str
-    workload: str
-    direction: str
-    mb_s: Estimate
-    latency_us: Estimate
-    p99_latency_us: Estimate
-    cpu_percent: Estimate
-    cpu_us: Estimate
-    cipher_us: Optional[float]
-    cipher_share: Optional[float]
-    runs_mb_s: list[float]
-
-
-class Change(TypedDict):
-    workload: str
-    direction: str
-    percent: float
-    low: float
-    high: float
-
-
-class Advice(TypedDict):
-    topic: str
-    title: str
-    command: str
-    risk: str
-    gains: list[Change]
-    losses: list[Change]
-
-
-class Figures(TypedDict):
-    """What was measured.  schema.py evaluates these types, so Python 3.9 needs Optional here."""
-
-    format: int
-    date: str
-    machine: Machine
-    drivers: dict[str, str]
-    rounds: int
-    runtime_ms: int
-    ciphers: list[CipherRow]
-    keys: list[KeyRow]
-    backing: Optional[Backing]
-    disks: list[DiskRow]
-    skipped: dict[str, str]
-
-
-class Report(Figures):
-    advice: list[Advice]
-    verdicts: dict[str, str]
+def index(rows: Iterable[Fields], columns: Iterable[str]) -> dict[Any, Fields]:
+    return {tuple(row[column] for column in columns): row for row in rows}

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Block devices of our own to measure, which last only while we hold them open.
 
-Each loop and dm-crypt device is marked for removal as soon as we have a descriptor, so the kernel
-removes it even after SIGKILL.  From then on only the descriptor is used, never the name: a name
-could come to mean somebody's real volume.
+Only their descriptors are used, as a name could come to mean somebody's real volume.
 """
 
 import mmap
@@ -16,12 +14,11 @@ from pathlib import Path
 from .. import memory, signals, system
 from ..errors import Error
 from ..files import MIB
-from ..kernel import loop, mappings
-from ..kernel.blocks import Block
+from ..kernel import loop
 
 
 @contextmanager
-def ram_disk(mib: int) -> Iterator[int]:
+def in_ram(mib: int) -> Iterator[int]:
     if mib * MIB > memory.available() // 2:
         raise Error(f"{mib} MiB is over half of the free memory: lower --size, or use --dir")
 
@@ -43,21 +40,15 @@ def ram_disk(mib: int) -> Iterator[int]:
 
 
 @contextmanager
-def file_disk(folder: Path, mib: int) -> Iterator[int]:
+def on(folder: Path, mib: int) -> Iterator[int]:
     """A loop device on a new file, which has no name."""
     with tempfile.TemporaryFile(dir=folder) as file:
         try:
             os.posix_fallocate(file.fileno(), 0, mib * MIB)
         except OSError as error:
-            raise Error(
-                f"cannot put {mib} MiB in {folder} ({error.strerror}): lower --size"
-            ) from error
+            raise Error(f"{folder} lacks {mib} MiB ({error.strerror}): lower --size") from error
         with loop.attached(file.fileno(), read_only=False, direct=True) as device:
             yield device
-
-
-def bypasses_cache(loop_device: int) -> bool:
-    return Block.opened(loop_device).attribute("loop/dio") == "1"
 
 
 def fill(device: int, mib: int) -> None:
@@ -70,12 +61,3 @@ def fill(device: int, mib: int) -> None:
         for _ in range(mib):
             disk.write(block)
         os.fsync(disk.fileno())
-
-
-@contextmanager
-def encrypted(backing: int, cipher: str, options: list[str]) -> Iterator[int]:
-    """dm-crypt over all of the backing device, under a throwaway key."""
-    sectors = Block.opened(backing).sectors
-    table = [mappings.crypt(sectors, cipher, os.urandom(64), backing, options=options)]
-    with mappings.temporary(table, read_only=False) as mapping:
-        yield mapping.descriptor

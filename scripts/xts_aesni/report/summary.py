@@ -5,81 +5,56 @@ import textwrap
 
 from .. import output
 from ..measure import machine
-from . import advice, wording
-from .model import DIRECTIONS, MODES, OPS, WORKLOADS, Report
+from . import advice
+from .model import CASE, CELL, DIRECTIONS, MODES, OPS, WORKLOADS, Fields, index
+from .wording import cautions, describe, number, percent, plus_minus
 
 SECTORS = {512: ("stock", "ours"), 4096: ("stock-4096", "ours-4096")}
 
 
-def show(report: Report) -> None:
-    _say(machine.summary(report["machine"]))
-    _say(f"stock is {report['drivers']['stock']}, ours is {report['drivers']['ours']}")
+def show(report: Fields) -> None:
+    drivers = "stock is {stock}, ours is {ours}".format_map(report["drivers"])
+    output.say(machine.summary(report["machine"]), drivers)
     if report["ciphers"]:
         _ciphers(report)
     if report["disks"]:
         _disks(report)
-        _advice(report)
-    for caution in wording.cautions(report):
-        print()
-        _say(caution)
+    for item in report["advice"]:
+        output.say("", f"{item['title']}: faster")
+        output.say(*(f"  {describe(change)}" for change in item["gains"]))
+        output.say(*(f"  but {describe(change)}" for change in item["losses"]))
+        output.say(f"    {item['command']}", *_wrap(f"Risk: {item['risk']}", "  "))
+    for text in (*advice.unadvised(report), advice.FLAGS, *cautions(report)):
+        output.say("", *_wrap(text))
 
 
-def _say(text: str, indent: str = "") -> None:
-    text = output.printable(text)
-    print(
-        textwrap.fill(
-            text, 80, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
-        )
-    )
+def _wrap(text: str, indent: str = "") -> list[str]:
+    return [indent + line for line in textwrap.wrap(text, 78, break_on_hyphens=False)]
 
 
-def _ciphers(report: Report) -> None:
-    speed = {
-        (row["mode"], row["direction"], row["bytes"]): wording.number(row["mb_s"])
-        for row in report["ciphers"]
-        if row["aes_bits"] == 256
-    }
-    columns = [(op, size) for size in SECTORS for op in OPS]
+def _ciphers(report: Fields) -> None:
+    cases, columns = index(report["ciphers"], CASE), [(op, size) for size in SECTORS for op in OPS]
     headers = ["mode", *(f"{op} {size} B" for op, size in columns)]
     rows = [
-        [label, *(speed[mode, op, size] for op, size in columns)]
+        [label, *(number(cases[mode, 256, op, size]["mb_s"]) for op, size in columns)]
         for mode, label in MODES.items()
         if mode not in report["skipped"]
     ]
-    print("\nAES-256 on one CPU, in MB/s")
+    output.say("", "AES-256 on one CPU, in MB/s")
     output.print_table(headers, rows, right=headers[1:])
 
 
-def _disks(report: Report) -> None:
-    disk = {(row["setup"], row["workload"], row["direction"]): row for row in report["disks"]}
+def _disks(report: Fields) -> None:
+    disk = index(report["disks"], CELL)
     headers = ["workload", "unencrypted", "stock", "cipher", "ours", "cipher"]
     for sector, setups in SECTORS.items():
         rows = []
         for direction in DIRECTIONS:
             for name in WORKLOADS:
-                cells = [
-                    f"{direction} {name}",
-                    wording.plus_minus(disk["none", name, direction]["mb_s"]),
-                ]
+                cells = [f"{direction} {name}", plus_minus(disk["none", name, direction]["mb_s"])]
                 for row in (disk[setup, name, direction] for setup in setups):
-                    cells += [wording.plus_minus(row["mb_s"]), wording.percent(row["cipher_share"])]
+                    cells += [plus_minus(row["mb_s"]), percent(row["cipher_share"])]
                 rows.append(cells)
-        print(
-            f"\ndm-crypt with {sector}-byte sectors: MB/s, and the cipher's share of the CPU time"
-        )
+        title = f"dm-crypt with {sector}-byte sectors: MB/s, and the cipher's share of the CPU time"
+        output.say("", title)
         output.print_table(headers, rows, right=headers[1:])
-
-
-def _advice(report: Report) -> None:
-    for item in report["advice"]:
-        print()
-        _say(f"{item['title']}: faster")
-        for change in item["gains"]:
-            _say(advice.describe(change), "  ")
-        for change in item["losses"]:
-            _say(f"but {advice.describe(change)}", "  ")
-        _say(item["command"], "    ")
-        _say(f"Risk: {item['risk']}", "  ")
-    for line in (*advice.unadvised(report["disks"]), advice.FLAGS):
-        print()
-        _say(line)

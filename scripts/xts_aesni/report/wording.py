@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..measure import machine
-from .model import Estimate, Report
+from .model import WORKLOADS, Fields
 
 
 def number(value: float) -> str:
@@ -12,7 +12,7 @@ def number(value: float) -> str:
     return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
 
 
-def plus_minus(estimate: Estimate) -> str:
+def plus_minus(estimate: Fields) -> str:
     decimals = len(number(estimate["mean"]).partition(".")[2])
     return f"{estimate['mean']:.{decimals}f} ± {estimate['margin']:.{decimals}f}"
 
@@ -21,7 +21,12 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.{1 if share < 0.1 else 0}%}"
 
 
-def cautions(report: Report) -> list[str]:
+def describe(change: Fields) -> str:
+    amount = "{percent:+.0f}% ({low:+.0f} to {high:+.0f})".format_map(change)
+    return f"{amount}: {change['direction']}, {WORKLOADS[change['workload']].label}"
+
+
+def cautions(report: Fields) -> list[str]:
     found = []
     backing = report["backing"]
     if report["machine"]["emulated"]:

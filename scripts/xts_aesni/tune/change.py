@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import Error, Exit, explain
-from ..kernel import drivers
-from ..luks import crypttab, header
+from ..kernel import drivers, module
+from ..kernel.crypt_table import HIGH_PRIORITY
+from ..luks import crypttab
 from ..luks import flags as header_flags
 from ..volumes import Volume, move
 from . import note
 from .note import State
-from .setups import HIGH_PRIORITY, Setup, tuned
+from .setups import Setup, tuned
 
 
 class Edit(NamedTuple):
@@ -60,34 +61,25 @@ def differ(now: State, new: State) -> bool:
     return new._replace(crypttab=now.crypttab) != now
 
 
-def apply(volume: Volume, now: State, new: State, dry_run: bool) -> None:
-    # --undo goes back to before the first change.
+def apply(volume: Volume, now: State, new: State, dry_run: bool = False) -> None:
+    """The note is of the state before the first change, and goes when that state comes back."""
     found = note.find(volume)
-    before = note.read(found, now) if found else now._replace(driver=None)
-    if new.driver != now.driver and not before.driver:
-        before = before._replace(driver=now.driver)
-    _store(volume, now, new, dry_run=True)
-    if not dry_run:
-        note.write(volume, before)
+    first = note.read(found, now) if found else now._replace(driver=None)
+    if new.driver != now.driver and not first.driver:
+        first = first._replace(driver=now.driver)
+    if new.header != now.header:
+        header_flags.require_writable(volume.header)
+    if dry_run:
+        return _reload(volume, now, new, dry_run)
+    note.write(volume, first)
     try:
         _reload(volume, now, new, dry_run)
     except (Error, OSError):
-        if not (found or dry_run):
+        if not found:
             note.path(volume).unlink()
         raise
-    try:
-        _store(volume, now, new, dry_run)
-    except (Error, OSError) as error:
-        cause = explain(error) if isinstance(error, OSError) else error
-        raise Error(f"it is changed only until it is closed, or --undo: {cause}") from error
-
-
-def take_back(volume: Volume, now: State, former: State) -> None:
-    """The last change alone.  Its note goes too, unless that is of earlier ones."""
-    _reload(volume, now, former, dry_run=False)
-    _store(volume, now, former, dry_run=False)
-    noted = note.read(note.path(volume), now)
-    if not differ(former, noted._replace(driver=noted.driver or former.driver)):
+    _store(volume, now, new, "it is changed only until it is closed, or --undo")
+    if not differ(new, first._replace(driver=first.driver or new.driver)):
         note.path(volume).unlink()
 
 
@@ -100,7 +92,7 @@ def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] |
     driver, obstacle = now.driver, None
     try:
         if old.driver:
-            side = "ours" if old.driver.startswith(drivers.MODULE) else "stock"
+            side = "ours" if old.driver.startswith(module.NAME) else "stock"
             driver = move.destination(side, dry_run)  # a new kernel or CPU may lack that very one
             driver = next((d.name for d in drivers.registered() if d.name == old.driver), driver)
     except Error as error:
@@ -108,13 +100,10 @@ def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] |
     old = old._replace(driver=driver, live=tuned([*old.live, *volume.forced_flags]))
 
     _reload(volume, now, old, dry_run)
-    try:
-        if old.header != now.header and volume.read_only:
-            raise Error("it is read-only: open it for writing", Exit.FINDING)
-        _store(volume, now, old, dry_run)
-    except (Error, OSError) as error:
-        cause = error if isinstance(error, Error) else Error(explain(error))
-        raise Error(f"{cause}; then repeat --undo, to restore its header", cause.code) from error
+    if old.header != now.header and volume.read_only:
+        obstacle = "it is read-only: open it for writing; then repeat --undo, to restore its header"
+    elif not dry_run:
+        _store(volume, now, old, "repeat --undo later, to restore its header")
     if obstacle:
         raise Error(obstacle, Exit.FINDING)
     if not dry_run:
@@ -137,10 +126,6 @@ def lasting(volume: Volume, now: State, new: State) -> Lasting:
     return Lasting(edits, tuned({*new.live} - set_again), *back)
 
 
-def crypttab_line(edits: Sequence[Edit]) -> str | None:
-    return next((edit.line for edit in edits if edit.place == str(crypttab.PATH)), None)
-
-
 def _entries(volume: Volume) -> list[crypttab.Entry]:
     return [entry for entry in volume.opened_by if entry.start]
 
@@ -156,17 +141,12 @@ def _may_write_header(volume: Volume) -> bool:
 
 def _reload(volume: Volume, now: State, new: State, dry_run: bool) -> None:
     if (new.driver, new.live) != (now.driver, now.live):
-        setup = Setup(str(new.driver), new.live)
-        move.move(volume, setup.driver, setup.all_flags(volume), dry_run)
+        move.move(volume, str(new.driver), new.live, dry_run)
 
 
-def _store(volume: Volume, now: State, new: State, dry_run: bool) -> None:
-    if new.header == now.header or volume.format != "LUKS2":
-        return
-    if dry_run:
-        header_flags.store(volume.header, new.header, dry_run)
-        return
-    with header.load(volume.header.path, writable=True) as locked:
-        if locked.uuid != volume.header.uuid or locked.reencrypting:
-            raise Error("another program changed its header meanwhile")
-        header_flags.store(locked, new.header, dry_run)
+def _store(volume: Volume, now: State, new: State, otherwise: str) -> None:
+    try:
+        if new.header != now.header and volume.format == "LUKS2":
+            header_flags.store(volume.header, new.header)
+    except (Error, OSError) as error:
+        raise Error(f"{otherwise}: {explain(error)}") from error

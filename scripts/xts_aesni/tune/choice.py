@@ -7,9 +7,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..kernel.crypt_table import HIGH_PRIORITY, NO_QUEUE, SUBMIT, TUNABLE
 from ..measure import stats
-from ..measure.verdict import WORTHWHILE
-from .setups import FLAGS, HIGH_PRIORITY, NO_QUEUE, SUBMIT, Setup
+from ..measure.stats import WORTHWHILE
+from .setups import Setup
 from .trial import Cell, Samples
 
 CHANGE, NOTHING_HELPS, COULD_NOT_TELL = "change", "nothing_helps", "could_not_tell"
@@ -101,7 +102,7 @@ class Judge:
     def _neighbours(self, setup: Setup, may_lose: bool) -> Iterator[Setup]:
         """The measured setups that are one change away, if we can see what that change costs."""
         others = [Setup(name, setup.flags) for name in self._drivers if name != setup.driver]
-        for flag in FLAGS:
+        for flag in TUNABLE:
             if flag == HIGH_PRIORITY and not may_lose:
                 continue  # other programs pay for it
             if flag in self._barred and flag not in setup.flags:

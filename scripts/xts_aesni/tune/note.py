@@ -12,8 +12,10 @@ from urllib.parse import quote
 
 from .. import files, output, system, volumes
 from ..errors import Error
+from ..kernel import blocks, waiting
+from ..kernel.crypt_table import SUBMIT
 from ..volumes import Volume
-from .setups import SUBMIT, tuned
+from .setups import tuned
 
 NOTES = Path("/var/lib/xts-aesni/tune")
 OLD_NAMES = "CRYPT-LUKS?-{bare}-*.json"
@@ -35,16 +37,23 @@ def path(volume: Volume) -> Path:
 
 
 def find(volume: Volume) -> Path | None:
-    for note in (path(volume), _by_name(volume)):
-        if note.exists():
-            return note
+    if path(volume).exists():
+        return path(volume)
     # Version 1.1 did not note the disk.  Its note is this volume's, if no clone is in sight.
-    if len(renamed := _with_uuid(volume, OLD_NAMES)) == 1:
-        search = ("-c", "/dev/null", "-t", f"UUID={volume.luks_uuid}", "-o", "device")
-        disks = {*system.run("blkid", *search, check=False).stdout.split()}
-        if len(disks) <= 1 and renamed[0] not in map(_by_name, volumes.every()):
-            return renamed[0]
-    return None
+    old = [_by_name(volume)] if _by_name(volume).exists() else _with_uuid(volume, OLD_NAMES)
+    return old[0] if len(old) == 1 and not _has_clone(volume) else None
+
+
+def _has_clone(volume: Volume) -> bool:
+    if not volume.luks_uuid:
+        return False
+    search = ("-c", "/dev/null", "-t", f"UUID={volume.luks_uuid}", "-o", "device")
+    with waiting.awaiting("blkid to look for a clone"):
+        nodes = system.run("blkid", *search, check=False).stdout.splitlines()
+    # blkid does not see a volume whose header is detached.
+    disks = {other.disk for other in volumes.every() if other.luks_uuid == volume.luks_uuid}
+    disks.update(*(blocks.at(Path(node)) for node in nodes))
+    return not disks <= {*volume.block.all_beneath()}
 
 
 def mention_others(volume: Volume) -> None:

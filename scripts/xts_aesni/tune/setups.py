@@ -7,19 +7,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import Error, Exit
-from ..volumes import Closed, Volume, probe
+from ..kernel.crypt_table import HIGH_PRIORITY, NO_QUEUE, SAME_CPU, SUBMIT, TUNABLE
+from ..volumes import Volume, probe
 
-NO_QUEUE = {"read": "no_read_workqueue", "write": "no_write_workqueue"}
-HIGH_PRIORITY = "high_priority"
-SAME_CPU = "same_cpu_crypt"
-SUBMIT = "submit_from_crypt_cpus"
 FOR_QUEUE = {"read": (SAME_CPU, HIGH_PRIORITY), "write": (SAME_CPU, SUBMIT, HIGH_PRIORITY)}
-FLAGS = (*NO_QUEUE.values(), *FOR_QUEUE["write"])
 
 
 def tuned(flags: Iterable[str]) -> tuple[str, ...]:
     """Those that are ours to change, in one order."""
-    return tuple(sorted(set(flags) & set(FLAGS), key=FLAGS.index))
+    return tuple(sorted({*flags} & {*TUNABLE}, key=TUNABLE.index))
 
 
 class Setup(NamedTuple):
@@ -38,10 +34,6 @@ class Setup(NamedTuple):
     def toggled(self, flag: str) -> Setup:
         return Setup(self.driver, tuned({*self.flags} ^ {flag}))
 
-    def all_flags(self, volume: Volume) -> list[str]:
-        """Its own, and every other that the volume has."""
-        return [*self.flags, *(flag for flag in volume.main.flags if flag not in FLAGS)]
-
     def steps_to(self, other: Setup) -> list[str]:
         steps = [f"move to {other.driver}"] if other.driver != self.driver else []
         steps += [f"set {flag}" for flag in other.flags if flag not in self.flags]
@@ -50,17 +42,16 @@ class Setup(NamedTuple):
 
 def present(volume: Volume, sole: str | None) -> Setup:
     """`sole` is what drivers.sole() said before we made any mapping of our own."""
-    for use in probe.survey([volume]):
-        if volume.obstacle:
-            raise Error(volume.obstacle, Exit.FINDING)
-        if name := use.xts_driver or sole:
-            return Setup(name, tuned(volume.main.flags))
-        raise Error(
-            f"its driver is unknown, as {use.why_unknown or 'its segments differ'}: "
-            "put every volume on one driver with `sudo xts-aesni switch --all`",
-            Exit.UNKNOWN,
-        )
-    raise Closed
+    use = probe.examine(volume)
+    if volume.obstacle:
+        raise Error(volume.obstacle, Exit.FINDING)
+    if name := use.xts_driver or sole:
+        return Setup(name, tuned(volume.main.flags))
+    raise Error(
+        f"its driver is unknown, as {use.why_unknown or 'its segments differ'}: "
+        "put every volume on one driver with `sudo xts-aesni switch --all`",
+        Exit.UNKNOWN,
+    )
 
 
 def to_try(now: Setup, names: Iterable[str], forced: Iterable[str] = ()) -> list[Setup]:
@@ -68,6 +59,6 @@ def to_try(now: Setup, names: Iterable[str], forced: Iterable[str] = ()) -> list
 
     And with the one pair that keeps a write on one CPU from start to end.
     """
-    choices = [now.flags, (), *((flag,) for flag in FLAGS), (SAME_CPU, SUBMIT)]
+    choices = [now.flags, (), *((flag,) for flag in TUNABLE), (SAME_CPU, SUBMIT)]
     tried = (Setup(name, tuned([*flags, *forced])) for name in names for flags in choices)
     return list(dict.fromkeys([now, *tried]))

@@ -6,16 +6,17 @@ from __future__ import annotations
 import errno
 import random
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from .. import output, system
 from ..errors import Error, Exit, Unavailable
 from ..kernel import drivers, mapper, mappings, waiting
+from ..kernel.crypt_table import HIGH_PRIORITY
 from ..measure import bench, fio, machine, null_disk
 from ..volumes import Volume, health
-from .setups import HIGH_PRIORITY, Setup
+from .setups import Setup
 
 LARGE = 1 << 20
 # All are random: sequential runs would each start at 0, and so read the drive's cache.
@@ -45,11 +46,6 @@ class Sample(NamedTuple):
 Samples = dict[Cell, list[Sample]]  # one for each round
 
 
-class Effort(NamedTuple):
-    rounds: int | None
-    runtime_ms: int
-
-
 @contextmanager
 def views(volume: Volume, setups: Sequence[Setup]) -> Iterator[dict[Setup, int]]:
     """Descriptors of second, read-only mappings.  Leaves out high_priority if the kernel must."""
@@ -58,7 +54,7 @@ def views(volume: Volume, setups: Sequence[Setup]) -> Iterator[dict[Setup, int]]
         volume.require_unchanged()
         found = {}
         for setup in setups:
-            table = volume.with_flags(setup.all_flags(volume))
+            table = volume.with_flags(setup.flags)
             try:
                 view = stack.enter_context(mappings.temporary(table, setup.driver))
                 found[setup] = view.descriptor
@@ -74,7 +70,7 @@ def require(volume: Volume) -> None:
         raise Error("it is smaller than 1 MiB, and cannot be measured: leave it out", Exit.FINDING)
 
 
-def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Samples:
+def run(volume: Volume, readable: Mapping[Setup, int], rounds: int | None, run_ms: int) -> Samples:
     """Each round visits every cell, so that load which comes and goes falls on all alike."""
     require(volume)
     reads = {setup.acting_on("read"): view for setup, view in reversed([*readable.items()])}
@@ -84,23 +80,29 @@ def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Sample
         sample = Sample(run.mb_s, run.latency_us, max(run.cpu_us, LEAST_CPU_US))
         samples.setdefault(cell, []).append(sample)
 
+    def watch(overdue: float) -> None:
+        volume.require_open()  # or else we hold a key that it no longer has
+        if overdue > waiting.limit:
+            raise waiting.Stalled
+
     with ExitStack() as stack:
         writes: dict[Setup, int] = {}
         try:
+            if volume.main.option("integrity"):
+                raise Unavailable("the null disk has no room for integrity tags")
             module = stack.enter_context(bench.loaded())
-            writes = {
-                setup: stack.enter_context(_null_disk(volume, setup))
-                for setup in {setup.acting_on("write") for setup in readable}
-            }
+            for setup in {setup.acting_on("write") for setup in readable}:
+                layout = (volume.main.key_bits, volume.main.sector_size, setup.flags)
+                writes[setup] = stack.enter_context(null_disk.mapped(setup.driver, *layout))
         except Unavailable as error:
             output.note(f"{volume.name}: writes are not measured: {error}")
 
-        milliseconds = 1 if machine.describe()["emulated"] else effort.runtime_ms // 2
-        for _ in stack.enter_context(closing(_rounds(volume.name, effort.rounds))):
+        milliseconds = 1 if machine.describe()["emulated"] else run_ms // 2
+        for _ in _rounds(volume.name, rounds):
             volume.require_unchanged()
             order = [(s, load) for load in WORKLOADS for s in random.sample([*reads], len(reads))]
             jobs = [fio.Job(reads[setup], load, "read") for setup, load in order]
-            runs = fio.run(jobs, effort.runtime_ms, _watchdog(volume, effort))
+            runs = fio.run(jobs, run_ms, watch)
             for (setup, load), read in zip(order, runs):
                 keep(Cell(setup, "read", load.label), read)
 
@@ -115,45 +117,17 @@ def run(volume: Volume, readable: Mapping[Setup, int], effort: Effort) -> Sample
     return samples
 
 
-def _rounds(name: str, wanted: int | None) -> Generator[None, None, None]:
+def _rounds(name: str, wanted: int | None) -> Iterator[int]:
     """Only the first round can tell how long one takes here, and so how many there is time for."""
     output.note(f"{name}: measuring" + ("" if wanted else " for about a minute"))
     started = time.monotonic()
-    yield
+    yield 0
     each = time.monotonic() - started
     count = wanted or max(FEWEST_ROUNDS, min(MOST_ROUNDS, round(SECONDS / each)))
     output.note(f"{name}: {count} rounds, which will take about {count * each:.0f} s in all")
-    with output.progress(f"measuring {name}", count - 1) as advance:
-        for _ in range(count - 1):
-            yield
-            advance()
+    yield from output.track(f"measuring {name}", range(1, count))
 
 
 def page_caches(volume: Volume) -> list[str]:
     """The loop devices beneath it that read from memory where they can."""
     return [disk.node for disk in volume.block.all_beneath() if disk.attribute("loop/dio") == "0"]
-
-
-@contextmanager
-def _null_disk(volume: Volume, setup: Setup) -> Iterator[int]:
-    main = volume.main
-    if main.option("integrity"):
-        raise Unavailable("the null disk has no room for integrity tags")
-    flags = setup.all_flags(volume)
-    with null_disk.mapped(setup.driver, main.key_bits, main.sector_size, flags) as descriptor:
-        yield descriptor
-
-
-def _watchdog(volume: Volume, effort: Effort) -> Callable[[int], None]:
-    """Give up when fio makes no progress, or when the volume no longer has the key that we hold."""
-    last = time.monotonic()
-
-    def finished(jobs: int) -> None:
-        nonlocal last
-        volume.require_open()
-        if jobs:
-            last = time.monotonic()
-        elif time.monotonic() - last > waiting.limit + effort.runtime_ms / 1000:
-            raise waiting.Stalled
-
-    return finished

@@ -9,15 +9,13 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..kernel import afalg
-from .case import MAX_ITEMS, Case, Field, VectorFile
-
-Object = dict[str, Any]
+from .case import MAX_ITEMS, Answers, Case, Field, VectorFile
 
 ALGORITHM = "ACVP-AES-XTS"
 MAX_DEPTH = 16  # NIST's files have 7 levels
@@ -42,7 +40,7 @@ class Node(NamedTuple):
 
     path: Path
     name: str  # vsId 5, tgId 1, tcId 10
-    members: Object
+    members: dict[str, Any]
 
     def field(self, member: str) -> Field:
         value = self.members.get(member)
@@ -101,7 +99,7 @@ def parse(path: Path, text: str, results: tuple[Path, str] | None = None) -> Vec
         for shared, group in _groups(vector_set)
         for test in group.children("tests", "tcId")
     ]
-    respond = None if answers else functools.partial(_response, path, document)
+    respond = None if answers else functools.partial(_response, document, sets)
     return VectorFile("acvp", cases, ".response.json", respond)
 
 
@@ -136,20 +134,13 @@ def _check_depth(value: object, levels: int) -> None:
             _check_depth(child, levels - 1)
 
 
-def _is_set(item: object) -> bool:
-    return isinstance(item, dict) and "testGroups" in item
-
-
-def _vector_set(path: Path, members: Object) -> Node:
-    return Node(path, f"vsId {Node(path, 'a vector set', members).field('vsId').number()}", members)
-
-
 def _vector_sets(path: Path, document: Any) -> list[Node]:
     items = document if isinstance(document, list) else [document]
-    sets = [_vector_set(path, item) for item in items if _is_set(item)]
+    sets = [item for item in items if isinstance(item, dict) and "testGroups" in item]
     if not sets:
         raise Error(f"{path}: not an ACVP vector set: it has no testGroups")
-    return sets
+    numbers = (Node(path, "a vector set", each).field("vsId").number() for each in sets)
+    return [Node(path, f"vsId {number}", each) for number, each in zip(numbers, sets)]
 
 
 def _tests(sets: list[Node]) -> dict[str, Node]:
@@ -196,24 +187,19 @@ def _case(group: Group, test: Node, answer: Node | None) -> Case:
     return case
 
 
-def _response(path: Path, document: Any, answers: Mapping[str, bytes]) -> bytes:
-    def answer_group(shared: Group, group: Node) -> Object:
-        asked = "ct" if shared.encrypt else "pt"
-        tests = [
-            {"tcId": test.members["tcId"], asked: answers[test.name].hex().upper()}
-            for test in group.children("tests", "tcId")
-            if test.name in answers
-        ]
-        return {"tgId": group.members["tgId"], "tests": tests}
-
-    def answer(item: Any) -> Any:
-        if not _is_set(item):
-            return item
-        kept = ("vsId", "algorithm", "revision", "isSample")
-        return {
-            **{member: item[member] for member in kept if member in item},
-            "testGroups": [answer_group(*group) for group in _groups(_vector_set(path, item))],
-        }
-
-    response = list(map(answer, document)) if isinstance(document, list) else answer(document)
-    return json.dumps(response, indent=2).encode() + b"\n"
+def _response(document: object, sets: list[Node], answers: Answers) -> bytes:
+    """Turns the prompt's vector sets into their answers."""
+    for vector_set in sets:
+        groups = []
+        for shared, group in _groups(vector_set):
+            asked = "ct" if shared.encrypt else "pt"
+            tests = [
+                {"tcId": test.members["tcId"], asked: answers[test.name].hex().upper()}
+                for test in group.children("tests", "tcId")
+                if test.name in answers
+            ]
+            groups.append({"tgId": group.members["tgId"], "tests": tests})
+        for member in vector_set.members.keys() - {"vsId", "algorithm", "revision", "isSample"}:
+            del vector_set.members[member]
+        vector_set.members["testGroups"] = groups
+    return json.dumps(document, indent=2).encode() + b"\n"

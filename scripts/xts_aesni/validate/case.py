@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 import string
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..errors import Error
@@ -15,6 +15,8 @@ MAX_BITS = 128 << 20  # IEEE 1619 and SP 800-38E allow 2^20 blocks
 # Of lines or JSON values in a file.  Each takes time and memory, however short it is.
 MAX_ITEMS = 250_000
 NO_SPACES = str.maketrans("", "", string.whitespace + "\N{NO-BREAK SPACE}")
+
+Answers = dict[str, bytes]  # by the case's name
 
 
 class Case(NamedTuple):
@@ -49,8 +51,7 @@ class VectorFile(NamedTuple):
     format: str
     cases: list[Case]
     response_suffix: str
-    # Makes the response from the answers to the cases, by name.  None: the file has its answers.
-    respond: Callable[[Mapping[str, bytes]], bytes] | None
+    respond: Callable[[Answers], bytes] | None  # None: the file has its answers
 
 
 class Field(NamedTuple):

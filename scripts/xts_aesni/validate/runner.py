@@ -1,60 +1,37 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Run cases through drivers, and judge what comes back."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import NamedTuple
+import socket
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from .. import output
 from ..kernel import afalg
-from .case import Case
+from .case import Answers, Case
+
+Tally = dict[str, Any]  # a driver's, as docs/validate.md lists its fields
 
 
-class Mismatch(NamedTuple):
-    case: str
-    problem: str
-
-
-class DriverTally(NamedTuple):
-    driver: str
-    passed: int  # equal to an answer that came with the file
-    answered: int  # the file had no answer, and no other driver disagreed
-    unsupported: int
-    mismatches: list[Mismatch]
-
-
-def run(
-    cases: Sequence[Case], ciphers: Sequence[afalg.Xts], advance: output.Advance
-) -> tuple[list[DriverTally], dict[str, bytes]]:
-    """Each driver's tally, and the answers to the cases that had none."""
-    supported = [case for case in cases if not case.unsupported]
-    tallies = []
+def run(cases: Sequence[Case], links: Mapping[str, socket.socket]) -> tuple[list[Tally], Answers]:
+    """Also returns the answers, which are the first driver's where the file has none."""
+    supported, tallies = [case for case in cases if not case.unsupported], []
     first: dict[str, tuple[bytes, str]] = {}  # by case: the answer, and the driver that gave it
-    for cipher in ciphers:
-        passed = answered = 0
-        mismatches = []
-        for case in supported:
-            advance()
+    for driver, link in links.items():
+        counts, mismatches = {"passed": 0, "answered": 0}, []
+        for case in output.track(f"validating {driver}", supported):
             try:
-                cipher.set_key(case.key)
-                crypt = cipher.encrypt if case.encrypt else cipher.decrypt
-                got = b"".join(crypt(tweak, unit) for tweak, unit in case.units())
+                got = b"".join(afalg.crypt(link, case.key, case.encrypt, case.units()))
             except OSError as error:
-                mismatches.append(Mismatch(case.name, f"refused: {error.strerror}"))
+                mismatches.append({"case": case.name, "problem": f"refused: {error.strerror}"})
                 continue
-            if case.expected:
-                wanted, source = case.expected, "the file"
+            mine = (case.expected, "the file") if case.expected else (got, driver)
+            wanted, source = first.setdefault(case.name, mine)
+            if got == wanted:
+                counts["passed" if case.expected else "answered"] += 1
             else:
-                wanted, source = first.setdefault(case.name, (got, cipher.driver))
-            if got != wanted:
-                mismatches.append(Mismatch(case.name, _difference(got, wanted, source)))
-            elif case.expected:
-                passed += 1
-            else:
-                answered += 1
-        unsupported = len(cases) - len(supported)
-        tallies.append(DriverTally(cipher.driver, passed, answered, unsupported, mismatches))
+                mismatches.append({"case": case.name, "problem": _difference(got, wanted, source)})
+        counts |= {"failed": len(mismatches), "unsupported": len(cases) - len(supported)}
+        tallies.append({"driver": driver, **counts, "mismatches": mismatches})
     return tallies, {name: answer for name, (answer, _) in first.items()}
 
 

@@ -21,23 +21,13 @@ exit codes: 0 all is well, 1 a problem, 2 an error,
 import argparse
 from collections.abc import Iterator
 
-from .. import output, system, volumes
-from ..doctor import (
-    Check,
-    Result,
-    bug_report,
-    headers,
-    images,
-    installation,
-    pinned,
-    running,
-    signature,
-    tpm,
-)
+from .. import doctor, output, volumes
+from ..doctor import bug_report, headers, images, installation, pinned, running, signature, tpm
 from ..errors import Error, Exit
 from ..volumes import probe
 
 HOLDS_KEYS = True  # a table may hold one
+EXITS = {doctor.PROBLEM: Exit.FINDING, doctor.UNKNOWN: Exit.UNKNOWN}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,22 +39,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def examine(uses: list[probe.Use]) -> list[Check]:
+def examine(uses: list[probe.Use]) -> list[doctor.Check]:
     releases, opened = installation.releases(), [use.volume for use in uses]
-    with headers.every(opened) as found:
-        bindings = tpm.bindings(found)
-        return [
-            *headers.check(opened),
-            *installation.check(releases),
-            *images.check(releases, tpm.caution(bindings, tpm.NEW_IMAGE)),
-            *tpm.check(bindings),
-            *signature.check(releases, tpm.caution(bindings, tpm.NEW_KEY)),
-            *running.check(uses, tpm.caution(bindings, tpm.NEW_IMAGE)),
-            *pinned.check(found, opened),
-        ]
+    bindings = tpm.bindings(found := headers.every(opened))
+    new_image, new_key = (tpm.caution(bindings, change) for change in (tpm.NEW_IMAGE, tpm.NEW_KEY))
+    return [
+        *headers.check(opened),
+        *installation.check(releases),
+        *images.check(releases, new_image),
+        *tpm.check(bindings),
+        *signature.check(releases, new_key),
+        *running.check(uses, new_image),
+        *pinned.check(found, opened),
+    ]
 
 
-def lines(checks: list[Check]) -> Iterator[str]:
+def lines(checks: list[doctor.Check]) -> Iterator[str]:
     """Not a table: a remedy must stay on one line, to be pasted."""
     for check in checks:
         subject = f"{check.subject}: " if check.subject else ""
@@ -76,16 +66,10 @@ def lines(checks: list[Check]) -> Iterator[str]:
 def run(args: argparse.Namespace) -> int:
     if args.json and args.report:
         raise Error("--report is a text: give it without --json")
-    system.require_root()
-    uses = probe.survey(volumes.every())
-    checks = examine(uses)
-    results = {check.result for check in checks}
-    worst = next((r for r in (Result.PROBLEM, Result.UNKNOWN) if r in results), Result.OK)
-
+    checks = examine(uses := probe.survey(volumes.every()))
+    worst = next((r for r in EXITS if any(check.result == r for check in checks)), doctor.OK)
     if args.json:
         output.print_json({"result": worst, "checks": [check._asdict() for check in checks]})
-    elif args.report:
-        print(bug_report.text(lines(checks), uses))
     else:
-        print(*map(output.printable, lines(checks)), sep="\n")
-    return {Result.OK: Exit.OK, Result.PROBLEM: Exit.FINDING, Result.UNKNOWN: Exit.UNKNOWN}[worst]
+        output.say(*(bug_report.lines(lines(checks), uses) if args.report else lines(checks)))
+    return EXITS.get(worst, Exit.OK)

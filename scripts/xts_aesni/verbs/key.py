@@ -16,22 +16,20 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .. import output, system
 from ..arguments import integer
 from ..errors import Error, Exit
-from ..kernel import waiting
+from ..kernel import blocks, waiting
 from ..kernel.mapper import SECTOR
+from ..keybackup import document, export, named, plain_volume, plaintext, restore, summary, wrapping
 from ..luks import header, unlock
 from ..luks.container import Container
 from ..volumes import Volume
 
-if TYPE_CHECKING:
-    from ..keybackup.document import Backup
-
 HOLDS_KEYS = True
 WRAP_HELP = "the wrapping key: 32 bytes, in Base64"
+COSTS = ("pbkdf", "pbkdf-memory", "pbkdf-force-iterations")
 BYTES_IN = {None: SECTOR, "K": 1024, "M": 1024**2, "G": 1024**3, "T": 1024**4}
 
 
@@ -111,13 +109,14 @@ def sectors(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..keybackup import named, wrapping
+    import cryptography  # noqa: F401 - to miss it now, and not half way
 
     # The volumes concerned.  Whoever is refused may well try again with them closed.
     args.met = named.opened_on(args.device) if "device" in args else []
     try:
         if "volume" in args:
-            args.met = [named.find(args.volume, unlock.offer(args))]
+            (offer := unlock.Offer(args)).read_keys()
+            args.met = [named.find(args.volume, offer)]
         args.action(args, wrapping.read_key(args.wrap_key_file) if args.wrap_key_file else None)
     except (Error, OSError) as error:
         warn(args.met, unless_in=str(error))
@@ -139,8 +138,6 @@ def require_new(path: Path) -> None:
 
 
 def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import export, summary
-
     require_new(args.output)  # before asking for a passphrase
     (volume,) = args.met
     backup = export.write(volume, args.output, args.comment, wrapping_key)
@@ -150,17 +147,13 @@ def run_export(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
 
 
 def run_show(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import document, summary
-
     summary.describe(args.file, document.read(args.file, wrapping_key), args.json)
 
 
 def read_and_place(
     args: argparse.Namespace, wrapping_key: bytes | None
-) -> tuple[Backup, bytes, int]:
+) -> tuple[document.Backup, bytes, int]:
     """The backup, its key, and the sector of the device at which its scope starts."""
-    from ..keybackup import document, plain_volume
-
     backup = document.read(args.file, wrapping_key)
     if backup.key is None:
         raise Error(f"the key in {args.file} is wrapped: give --wrap-key-file")
@@ -169,16 +162,13 @@ def read_and_place(
 
 
 def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import plain_volume, plaintext, source
-
     system.require_root()
     backup, key, offset = read_and_place(args, wrapping_key)
-    notes, other = [], None
+    notes, found, other = [], None, None
     try:
-        found = header.uuid_on(args.device)
+        found = Container(args.device, unlock.Offer()).luks_uuid
         other = plaintext.other_content(args.device)
     except header.Unreadable:
-        found = None
         notes.append(f"the header on {args.device} gives I/O errors: copy the data off this disk")
     if found and backup.origin and found != backup.origin.uuid:
         clash = f"{args.device} is LUKS volume {found}, but {args.file} is for {backup.origin.uuid}"
@@ -193,7 +183,7 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
             confirm(doubt)
         else:
             notes.append(doubt)
-    if beyond := source.sectors_of(args.device) - offset - backup.scope.sectors:
+    if beyond := blocks.size_of(args.device) // SECTOR - offset - backup.scope.sectors:
         notes.append(
             f"the last {beyond} sectors of {args.device} lie past the backup's scope, and are "
             "not mapped: a file system that reaches them is cut short"
@@ -202,22 +192,14 @@ def run_open(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
     for note in notes:
         output.note(note)
 
-    path = f"/dev/mapper/{args.name}"
-    size = backup.scope.sectors * SECTOR
+    path, size = f"/dev/mapper/{args.name}", backup.scope.sectors * SECTOR
     if args.json:
-        output.print_json(
-            {
-                "path": path,
-                "offset_sectors": offset,
-                "bytes": size,
-                "writable": args.read_write,
-                "content": content,
-            }
-        )
+        where = {"path": path, "offset_sectors": offset, "bytes": size}
+        output.print_json({**where, "writable": args.read_write, "content": content})
     else:
         access = "read-write" if args.read_write else "read-only"
         line = f"{path}: {size} bytes from sector {offset} of {args.device}, {access}"
-        print(output.printable(f"{line}, holding {content}" if content else line))
+        output.say(f"{line}, holding {content}" if content else line)
 
 
 def confirm(doubt: str) -> None:
@@ -233,15 +215,9 @@ def confirm(doubt: str) -> None:
 
 
 def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
-    from ..keybackup import restore, summary
-
     backup, key, offset = read_and_place(args, wrapping_key)
     plan = restore.plan(backup, offset)
-    costs = {
-        "--pbkdf": args.pbkdf,
-        "--pbkdf-memory": args.pbkdf_memory,
-        "--pbkdf-force-iterations": args.pbkdf_force_iterations,
-    }
+    costs = {f"--{name}": getattr(args, name.replace("-", "_")) for name in COSTS}
     options = [f"{name}={value}" for name, value in costs.items() if value]
     request = restore.Request(backup, key, args.device, plan, args.key_file, options, args.force)
     if args.header or args.save:
@@ -252,26 +228,17 @@ def run_restore(args: argparse.Namespace, wrapping_key: bytes | None) -> None:
         content, saved = restore.in_place(request, args.save, args.replace_header)
 
     if args.json:
-        output.print_json(
-            {
-                "device": str(args.device),
-                "header": str(args.header or args.device),
-                "version": plan.version,
-                "uuid": plan.uuid,
-                "offset_sectors": offset,
-                "content": content,
-                "saved": saved and str(saved),
-            }
-        )
+        where = {"device": str(args.device), "header": str(args.header or args.device)}
+        made = {"version": plan.version, "uuid": plan.uuid, "offset_sectors": offset}
+        output.print_json({**where, **made, "content": content, "saved": saved and str(saved)})
         return
     undo = shlex.join(["dd", f"if={saved}", f"of={args.device}", "conv=notrunc,fsync"])
-    summary.print_rows(
-        {
-            "Header": f"LUKS{plan.version}, in {args.header or args.device}",
-            "UUID": plan.uuid,
-            "Data": f"{content or 'not recognised'}, from sector {offset} of {args.device}",
-            "Overwritten": saved and f"kept in {saved}",
-            "To undo": saved and undo,
-        }
-    )
+    rows = {
+        "Header": f"LUKS{plan.version}, in {args.header or args.device}",
+        "UUID": plan.uuid,
+        "Data": f"{content or 'not recognised'}, from sector {offset} of {args.device}",
+        "Overwritten": saved and f"kept in {saved}",
+        "To undo": saved and undo,
+    }
+    summary.print_rows(rows)
     output.note("the new header has one passphrase: add other keys, tokens and flags again")

@@ -12,18 +12,18 @@ exit codes: 0 measured, 1 a driver gave a wrong answer, 2 error, 130 interrupted
 from __future__ import annotations
 
 import argparse
-import importlib
-import sys
 import time
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from .. import arguments, output, system
 from ..errors import Error, Exit, Unavailable
 from ..kernel import drivers
 from ..measure import bench, machine
 from ..report import advice, ciphers, disks, saved, summary
-from ..report.model import FORMAT, MAX_ROUNDS, Figures
+from ..report.model import FORMAT, MAX_ROUNDS, Fields
 
 # Rounds, and the milliseconds of each fio run.
 THOROUGH = (10, 1000)
@@ -68,10 +68,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.saved:
         system.require_root()
-    if args.output and args.saved and args.output.resolve() == args.saved.resolve():
-        raise Error(f"the page would replace the figures in {args.output}: change -o")
     report = saved.load(args.saved) if args.saved else None
-    path = _page_path(args)
+    path = args.output or Path(time.strftime("xts-aesni-report-%Y%m%d-%H%M%S.html"))
+    if page := _page_module(args):
+        page.check_writable(path)  # before ten minutes of measuring, not after
 
     report = report or advice.add_to(_measure(args))
     # A failing page must not lose the figures, nor a closed pipe the page.
@@ -80,70 +80,50 @@ def run(args: argparse.Namespace) -> int:
             output.print_json(report, versions=not args.saved)
         else:
             summary.show(report)
-        sys.stdout.flush()
     finally:
-        if path:
-            from ..report import page
-
-            saved.save(path.parent.resolve() / path.name, page.render(report))
-    if path:
-        output.note(f"wrote {path}")
+        if page:
+            page.save(path, report)
+            output.note(f"wrote {path}")
     return Exit.OK
 
 
-def _page_path(args: argparse.Namespace) -> Path | None:
-    """Where the page goes, if there is to be one.  Find out before measuring, not after."""
-    if args.json and not args.output:
-        return None
+def _page_module(args: argparse.Namespace) -> ModuleType | None:
+    """If there is to be a page."""
     try:
-        importlib.import_module("..report.page", __package__)
+        return import_module("..report.page", __package__) if args.output or not args.json else None
     except ModuleNotFoundError as error:
         needs = "the page needs python3-matplotlib and python3-jinja2"
         if args.output:
             raise Error(f"{needs}: install them, or leave out -o") from error
         output.note(f"{needs}, so there is only the summary")
         return None
-    path: Path = args.output or Path(time.strftime("xts-aesni-report-%Y%m%d-%H%M%S.html"))
-    saved.check_writable(path.parent.resolve() / path.name)
-    return path
 
 
-def _measure(args: argparse.Namespace) -> Figures:
+def _measure(args: argparse.Namespace) -> Fields:
     rounds, runtime_ms = QUICK if args.quick else THOROUGH
-    rounds, runtime_ms = args.rounds or rounds, args.runtime or runtime_ms
-    do_ciphers, do_disks = args.only != "disk", args.only != "cipher"
-    if do_disks:
-        if args.dir and not args.dir.is_dir():
-            raise Error(f"{args.dir} is not a folder: give --dir one on the drive to be measured")
-        system.find("fio")
-
+    if args.dir and not args.dir.is_dir():
+        raise Error(f"{args.dir} is not a folder: give --dir one on the drive to be measured")
     with drivers.exclusive(), ExitStack() as stack:
-        report = Figures(
-            format=FORMAT,
-            date=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
-            machine=machine.describe(),
-            drivers={"ours": drivers.ours().name, "stock": drivers.stock().name},
-            rounds=rounds,
-            runtime_ms=runtime_ms,
-            ciphers=[],
-            keys=[],
-            backing=None,
-            disks=[],
-            skipped={},
-        )
+        report: Fields = {
+            "format": FORMAT,
+            "date": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
+            "machine": machine.describe(),
+            "drivers": {"ours": drivers.ours().name, "stock": drivers.stock().name},
+            "rounds": args.rounds or rounds,
+            "runtime_ms": args.runtime or runtime_ms,
+            **{"ciphers": [], "keys": [], "backing": None, "disks": [], "skipped": {}},
+        }
         try:
             module = stack.enter_context(bench.loaded())
         except Unavailable as error:
-            if do_ciphers:
+            if args.only != "disk":
                 raise Error(f"{error}; or use --only disk") from error
             module = None
             report["skipped"]["cipher_share"] = f"the cipher's share of a request, as {error}"
-
-        total = do_ciphers * ciphers.seconds(rounds) + do_disks * disks.seconds(rounds, runtime_ms)
-        with output.progress("measuring", total) as advance:
-            # The disks go first, as they have more ways to be refused.
-            if do_disks:
-                disks.measure(module, report, args.dir and args.dir.resolve(), args.size, advance)
-            if do_ciphers and module:
-                ciphers.measure(module, report, advance)
+        # The disks go first, as they have more ways to be refused.
+        if args.only != "cipher":
+            system.find("fio")
+            disks.measure(module, report, args.dir and args.dir.resolve(), args.size)
+        if module and args.only != "disk":
+            ciphers.measure(module, report)
     return report

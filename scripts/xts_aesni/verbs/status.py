@@ -16,20 +16,19 @@ from __future__ import annotations
 import argparse
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import output, volumes
 from ..errors import Error, Exit
-from ..kernel import default, drivers, module, waiting
+from ..kernel import drivers, module, waiting
 from ..kernel.blocks import Block
+from ..output import say
 from ..volumes import lookahead, metrics, naming, probe
 
 HOLDS_KEYS = True  # a table may hold one
 NEEDS_ROOT = "only root, with CAP_SYS_ADMIN, can see a volume's cipher and driver: use sudo"
-
-T = TypeVar("T")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,18 +50,17 @@ def run(args: argparse.Namespace) -> int:
         raise Error("pass --json or --prometheus, but not both")
     uses = survey(args.volumes)
     if uses is None:
-        visible = {block: block for block in volumes.opened_by_cryptsetup()}
-        described = [describe_block(block) for block in pick(args.volumes, visible)]
+        described = [*map(describe_block, pick(args.volumes, volumes.opened_by_cryptsetup()))]
     else:
         described = [describe(use, not args.no_headers) for use in uses]
     paths = [driver for driver in drivers.registered() if driver.ours]
-    fallbacks, ahead = drivers.parameter("fallbacks"), lookahead.read(uses or [])
+    fallbacks, ahead = module.parameter("fallbacks"), lookahead.read(uses or [])
     outdated = module.outdated()
     report = {
         "loaded": bool(paths),
         "outdated": bool(outdated) if paths else None,
         "paths": [{"driver": path.name, "priority": path.priority} for path in paths],
-        "new_volumes": default.driver(),
+        "new_volumes": (first := drivers.for_new_volumes()) and first.name,
         "fallbacks": int(fallbacks) if fallbacks else None,
         "lookahead": ahead._asdict() if ahead else None,
         "complete": uses is not None,
@@ -72,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     for volume in lost:
         output.note(f"{volume['name']}: {volume['warning']}")
     if args.prometheus:
-        print(*metrics.lines(report), sep="\n")
+        say(*metrics.lines(report))
         if uses is not None:
             return Exit.OK
     elif args.json:
@@ -93,13 +91,13 @@ def survey(texts: Sequence[str]) -> list[probe.Use] | None:
     """None if we may not read tables."""
     if os.geteuid() == 0:
         with suppress(PermissionError):
-            return probe.survey(pick(texts, {volume.block: volume for volume in volumes.every()}))
+            known = {volume.block: volume for volume in volumes.every()}
+            return probe.survey([known[block] for block in pick(texts, [*known])])
     return None
 
 
-def pick(texts: Sequence[str], known: Mapping[Block, T]) -> list[T]:
-    groups = naming.select(texts, {block: block for block in known}) if texts else [[*known]]
-    return list({block: known[block] for group in groups for block in group}.values())
+def pick(texts: Sequence[str], known: list[Block]) -> list[Block]:
+    return [*{block: None for text in texts for block in naming.select(text, known)}] or known
 
 
 def judge(uses: Sequence[probe.Use], named: bool) -> Exit:
@@ -113,7 +111,7 @@ def judge(uses: Sequence[probe.Use], named: bool) -> Exit:
         names = [volume.name for volume in others if volume.main.disk.sectors]
         switch = f"sudo xts-aesni switch {shlex.join(names) if named else '--all'}"
         if names:
-            output.note(f"not on {drivers.MODULE}: {', '.join(names)}; run `{switch}`")
+            output.note(f"not on {module.NAME}: {', '.join(names)}; run `{switch}`")
         return Exit.FINDING
     return Exit.OK if all(use.ours for use in eligible) else Exit.UNKNOWN
 
@@ -157,26 +155,24 @@ def describe_block(block: Block) -> dict[str, object]:
 
 def show(report: dict[str, Any]) -> None:
     paths = ", ".join(f"{path['driver']} ({path['priority']})" for path in report["paths"])
-    print(f"Paths:        {paths or f'none, as {drivers.MODULE} is not loaded'}")
-    print(f"New volumes:  {report['new_volumes'] or 'unknown'}")
+    say(f"Paths:        {paths or f'none, as {module.NAME} is not loaded'}")
+    say(f"New volumes:  {report['new_volumes'] or 'unknown'}")
     if ahead := report["lookahead"]:
         counts = f"{ahead['found']:,} found, {ahead['missed']:,} missed"
-        print(f"Lookahead:    {lookahead.STATES[ahead['state']]} ({counts})")
+        say(f"Lookahead:    {lookahead.STATES[ahead['state']]} ({counts})")
     if report["fallbacks"] is not None:
-        print(f"Fallbacks:    {report['fallbacks']} requests served by software AES")
-    print()
+        say(f"Fallbacks:    {report['fallbacks']} requests served by software AES")
+    say("")
     if not report["volumes"]:
-        print("No dm-crypt volume is open." if report["complete"] else "No volume is in sight.")
+        say("No dm-crypt volume is open." if report["complete"] else "No volume is in sight.")
         return
     rows = []
     for volume in report["volumes"]:
         driver = "dm-inlinecrypt" if volume["target"] == "inlinecrypt" else volume["driver"]
-        cells = [volume[key] for key in ("cipher", "key_bits", "sector_size")]
-        states = [state for state in ("read_only", "suspended") if volume[state]]
-        states += ["HEADER_LOST"] if volume["warning"] else []
-        if report["complete"]:
-            rows.append([volume["name"], driver, *cells, " ".join(volume["flags"] + states) or "-"])
-        else:
-            rows.append([volume["name"], driver, "?", "?", "?", " ".join(["?", *states])])
+        cells = [volume[key] or "?" for key in ("cipher", "key_bits", "sector_size")]
+        flags = [*(volume["flags"] if report["complete"] else "?")]
+        flags += [state for state in ("read_only", "suspended") if volume[state]]
+        flags += ["HEADER_LOST"] if volume["warning"] else []
+        rows.append([volume["name"], driver, *cells, " ".join(flags) or "-"])
     headers = ("Volume", "Driver", "Cipher", "Key", "Sector", "Flags")
     output.print_table(headers, rows, right=("Key", "Sector"))

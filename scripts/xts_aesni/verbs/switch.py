@@ -19,12 +19,12 @@ import argparse
 from dataclasses import asdict, dataclass
 
 from .. import output
-from ..errors import Exit
-from ..kernel import drivers
+from ..errors import Error, Exit, worst
+from ..kernel import drivers, module
 from ..volumes import Closed, Volume, health, holders, move, naming, probe
 
 HOLDS_KEYS = True
-EXITS = {"failed": Exit.ERROR, "refused": Exit.FINDING, "unconfirmed": Exit.UNKNOWN}
+FAILURES = {Exit.ERROR: "failed", Exit.FINDING: "refused", Exit.UNKNOWN: "unconfirmed"}
 
 
 @dataclass
@@ -32,8 +32,8 @@ class Switch:
     name: str
     before: str = "unknown"
     after: str = "unknown"
-    result: str = "closed"
-    reason: str | None = str(Closed())
+    result: str = "unchanged"
+    reason: str | None = None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,39 +47,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    chosen = naming.chosen(args)
+    to_move = naming.chosen(args)
     driver, sole = move.destination(args.to, args.dry_run), drivers.sole()
-
-    outcomes = {volume.name: Switch(volume.name) for volume in chosen}
-    to_move, moved = [], []
-    for use in probe.survey(chosen):
-        name, before = use.volume.name, use.driver or "unknown"
-        outcomes[name] = Switch(name, before, before, "unchanged", None)
-        there = use.uses(driver) if args.to == "ours" else use.partly_ours is False
-        if not (use.volume.eligible and (there or (not use.driver and sole == driver))):
-            use.volume.offer.read_keys()  # so that a mistyped name moves none
-            to_move.append(use.volume)
+    outcomes = {volume.name: Switch(volume.name) for volume in to_move}
+    for use in probe.survey(to_move):
+        outcome = outcomes[use.volume.name]
+        outcome.before = outcome.after = use.driver or "unknown"
+        there = use.xts_driver == driver if args.to == "ours" else use.partly_ours is False
+        if use.volume.eligible and (there or (not use.driver and sole == driver)):
+            to_move.remove(use.volume)
+    for volume in to_move:
+        volume.offer.read_keys()  # so that a mistyped name moves none
 
     def work(volume: Volume) -> None:
         move.move(volume, driver, dry_run=args.dry_run)
+        outcomes[volume.name].result = "would_move" if args.dry_run else "moved"
+        if not args.dry_run:
+            confirm(outcomes[volume.name], probe.examine(volume), driver)
 
+    codes = []
     for volume, error in health.in_turn(to_move, work):
-        outcome = outcomes[volume.name]
         if error:
-            outcome.result = "refused" if error.code == Exit.FINDING else "failed"
-            outcome.result = "closed" if isinstance(error, Closed) else outcome.result
+            closed, outcome = isinstance(error, Closed), outcomes[volume.name]
+            outcome.result = "closed" if closed else FAILURES[error.code]
             outcome.reason = str(error)
-        elif args.dry_run:
-            outcome.result = "would_move"
-        else:
-            outcome.result, outcome.after = "unconfirmed", "unknown"
-            outcome.reason = "reloaded, and then closed"  # unless confirm() sees it
-            moved.append(volume)
-    for use in probe.survey(moved):
-        confirm(outcomes[use.volume.name], use, driver)
-    for volume in moved:
-        if reason := outcomes[volume.name].reason:
-            output.note(f"{volume.name}: {reason}")
+            codes.append(Exit.OK if closed and args.all else error.code)
     held = holders.find() if args.all and args.to == "stock" and not args.dry_run else None
 
     if args.json:
@@ -87,23 +79,15 @@ def run(args: argparse.Namespace) -> int:
         output.print_json({"driver": driver, "volumes": described, "holders": held})
     else:
         show(list(outcomes.values()), driver, held)
-
-    results = {outcome.result for outcome in outcomes.values()}
-    if held:
-        results.add("refused")
-    if "closed" in results and not args.all:
-        results.add("failed")
-    return next((code for result, code in EXITS.items() if result in results), Exit.OK)
+    return worst([*codes, Exit.FINDING if held else Exit.OK])
 
 
 def confirm(outcome: Switch, use: probe.Use, driver: str) -> None:
+    outcome.after = use.driver or "unknown"
     if not use.driver:
-        outcome.reason = f"reloaded, but its driver is unknown: {use.why_unknown}"
-    elif use.uses(driver):
-        outcome.result, outcome.after, outcome.reason = "moved", use.driver, None
-    else:
-        outcome.result, outcome.after = "refused", use.driver
-        outcome.reason = f"it is on {use.driver} instead: did another program reload it too?"
+        raise Error(f"reloaded, but its driver is unknown: {use.why_unknown}", Exit.UNKNOWN)
+    if use.xts_driver != driver:
+        raise Error(f"it is on {use.driver} instead: did another program reload it?", Exit.FINDING)
 
 
 def show(outcomes: list[Switch], driver: str, held: list[str] | None) -> None:
@@ -114,12 +98,10 @@ def show(outcomes: list[Switch], driver: str, held: list[str] | None) -> None:
             "unchanged": f"already on {driver if outcome.after == 'unknown' else outcome.after}",
             "closed": "closed",
         }.get(outcome.result, f"{outcome.result}; its driver is {outcome.after}")
-        print(output.printable(f"{outcome.name}: {text}"))
+        output.say(f"{outcome.name}: {text}")
     if not outcomes:
-        print("No AES-XTS volume is open.")
+        output.say("No AES-XTS volume is open.")
     if held:
-        print(f"{drivers.MODULE} is still held by:")
-        for holder in held:
-            print(f"  {output.printable(holder)}")
-    elif held is not None and drivers.MODULE_FOLDER.exists():
-        print(f"Nothing holds {drivers.MODULE}. New volumes get it until `rmmod {drivers.MODULE}`.")
+        output.say(f"{module.NAME} is still held by:", *(f"  {holder}" for holder in held))
+    elif held is not None and module.LOADED.exists():
+        output.say(f"Nothing holds {module.NAME}. New volumes get it until `rmmod {module.NAME}`.")

@@ -12,15 +12,14 @@ exit codes: 0 nothing helps, or the change was in place, made or undone
             3 it could not tell, or could not measure again after a change
 """
 
-from __future__ import annotations
-
 import argparse
 from contextlib import nullcontext
 
 from .. import output
 from ..arguments import integer
-from ..errors import Error, Exit
+from ..errors import Error, Exit, worst
 from ..kernel import drivers, settings
+from ..kernel.crypt_table import HIGH_PRIORITY, SAME_CPU, TUNABLE
 from ..luks.flags import knows_high_priority
 from ..measure import machine
 from ..tune import change, choice, setups, trial
@@ -30,12 +29,13 @@ from ..volumes import Closed, Volume, health, move, naming
 
 HOLDS_KEYS = True
 FAILURES = {Exit.ERROR: "failed", Exit.FINDING: "refused", Exit.UNKNOWN: "unknown"}
+VERDICTS = {choice.CHANGE: Exit.FINDING, choice.COULD_NOT_TELL: Exit.UNKNOWN}
 
 
 def flag_list(text: str) -> tuple[str, ...]:
     words = {*text.lower().replace("-", "_").replace(",", " ").split()}
-    if words != {"none"} and not (words and words <= {*setups.FLAGS}):
-        raise argparse.ArgumentTypeError(f"{text!r} is not none, or from {', '.join(setups.FLAGS)}")
+    if words != {"none"} and not (words and words <= {*TUNABLE}):
+        raise argparse.ArgumentTypeError(f"{text!r} is not none, or from {', '.join(TUNABLE)}")
     return setups.tuned(words)
 
 
@@ -53,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--flags",
         type=flag_list,
         metavar="LIST",
-        help=f"choose for yourself: none, or some of {', '.join(setups.FLAGS)}",
+        help=f"choose for yourself: none, or some of {', '.join(TUNABLE)}",
     )
     parser.add_argument(
         "--driver", metavar="NAME", help="choose for yourself: ours, stock or a driver's name"
@@ -96,37 +96,31 @@ def run(args: argparse.Namespace) -> int:
         elif (new := advise(volume, now, outcome, args)) != now and (args.apply or args.dry_run):
             attend(volume, now, new, outcome, args)
 
-    outcomes = []
+    outcomes, codes = [], []
     for volume, error in health.in_turn(chosen, work):
         outcomes.append(outcome := found[volume.name])
-        if error:
-            outcome.reason = str(error)
-            if outcome.result != "applied":
-                gone = isinstance(error, Closed) and args.all
-                outcome.result = "closed" if gone else FAILURES[error.code]
+        outcome.reason = str(error) if error else None
+        if outcome.result == "applied":
+            codes.append(Exit.UNKNOWN if error else Exit.OK)
+        elif isinstance(error, Closed) and args.all:
+            outcome.result = "closed"
+        elif error:
+            outcome.result = FAILURES[error.code]
+            codes.append(error.code)
+        else:
+            codes.append(VERDICTS.get(outcome.verdict or "", Exit.OK))
         if not args.json:
             show(outcome, host["emulated"])
 
     if args.json:
         output.print_json({"machine": host, "volumes": [each.as_json() for each in outcomes]})
     elif not outcomes:
-        print("No AES-XTS volume is open.")
-    codes = {*map(exit_code, outcomes)}
-    return next((code for code in FAILURES if code in codes), Exit.OK)
+        output.say("No AES-XTS volume is open.")
+    return worst(codes)
 
 
 def kind_of(volume: Volume) -> str:
     return "spinning" if volume.block.attribute("queue/rotational") == "1" else "flash"
-
-
-def exit_code(outcome: Outcome) -> Exit:
-    for code, result in FAILURES.items():
-        if outcome.result == result:
-            return code
-    if outcome.result == "applied":
-        return Exit.UNKNOWN if outcome.reason else Exit.OK
-    codes = {choice.CHANGE: Exit.FINDING, choice.COULD_NOT_TELL: Exit.UNKNOWN}
-    return codes.get(outcome.verdict or "", Exit.OK)
 
 
 def advise(volume: Volume, now: Setup, outcome: Outcome, args: argparse.Namespace) -> Setup:
@@ -138,7 +132,7 @@ def advise(volume: Volume, now: Setup, outcome: Outcome, args: argparse.Namespac
     except Error as error:
         output.note(f"measuring stock alone, as {error}")
     with trial.views(volume, setups.to_try(now, names, volume.forced_flags)) as views:
-        outcome.samples = trial.run(volume, views, trial.Effort(args.rounds, args.runtime))
+        outcome.samples = trial.run(volume, views, args.rounds, args.runtime)
 
     judged = judge(volume, outcome, outcome.samples)
     advice = judged.advise(now)
@@ -154,10 +148,9 @@ def attend(
     volume: Volume, now: Setup, new: Setup, outcome: Outcome, args: argparse.Namespace
 ) -> None:
     """Compare the new setup with the present one, or change to it and then compare."""
-    effort = trial.Effort(args.rounds, args.runtime)
-    if setups.HIGH_PRIORITY in {*new.flags} - {*now.flags} and not knows_high_priority():
+    if HIGH_PRIORITY in {*new.flags} - {*now.flags} and not knows_high_priority():
         raise Error(
-            f"this cryptsetup could not close a volume with {setups.HIGH_PRIORITY}: "
+            f"this cryptsetup could not close a volume with {HIGH_PRIORITY}: "
             "upgrade to 2.8, or leave it out of --flags"
         )
     changing = args.apply or args.dry_run
@@ -169,9 +162,10 @@ def attend(
     compared = [now._replace(flags=new.flags)] if args.dry_run else [now, new]
     with trial.views(volume, compared) if new != now else nullcontext({}) as views:
         if new != now and compared[-1] not in views:
-            raise Error(f"this kernel has no {setups.HIGH_PRIORITY}: leave it out of --flags")
+            raise Error(f"this kernel has no {HIGH_PRIORITY}: leave it out of --flags")
         if not changing:
-            outcome.after, outcome.samples = new, trial.run(volume, views, effort)
+            outcome.samples = trial.run(volume, views, args.rounds, args.runtime)
+            outcome.after = new
             outcome.effects = judge(volume, outcome, outcome.samples).effects(now, new)
             return
 
@@ -186,7 +180,7 @@ def attend(
             return
         try:
             # Not the volume itself, which differs from a mapping by its owner's settings too.
-            samples = trial.run(volume, views, effort)
+            samples = trial.run(volume, views, args.rounds, args.runtime)
         except Error as error:
             raise Error(f"it is changed, but was not measured again: {error}") from error
 
@@ -196,13 +190,13 @@ def attend(
     if outcome.verdict and choice.slows(outcome.measured_again):
         outcome.result, outcome.lasting = "failed", change.Lasting()
         try:
-            change.take_back(volume, wanted, present)
+            change.apply(volume, wanted, present)
         except Error as error:
             raise Error(f"it is changed and slower, so run --undo: {error}") from error
         outcome.result = "taken_back"
 
 
 def judge(volume: Volume, outcome: Outcome, samples: trial.Samples) -> choice.Judge:
-    barred = [] if knows_high_priority() else [setups.HIGH_PRIORITY]
-    barred += [setups.SAME_CPU] if settings.confined(volume.block) else []
+    barred = [] if knows_high_priority() else [HIGH_PRIORITY]
+    barred += [SAME_CPU] if settings.confined(volume.block) else []
     return choice.Judge(samples, outcome.disk == "spinning", barred)

@@ -18,7 +18,7 @@ import re
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from .. import files, output
 from ..errors import Error, Exit
@@ -29,17 +29,6 @@ from ..validate.case import VectorFile
 # NIST's largest set has 800 cases of at most 8 KiB: 26 MiB of hex, answers included.
 MAX_FILE = 32 * files.MIB
 MISMATCHES_SHOWN = 20  # for each file and driver; --json has them all
-
-
-class FileResult(NamedTuple):
-    path: Path
-    vectors: VectorFile
-    tallies: list[runner.DriverTally]
-    response: Path | None
-
-    @property
-    def unsupported(self) -> Counter[str]:
-        return Counter(case.unsupported for case in self.vectors.cases if case.unsupported)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,33 +62,34 @@ def run(args: argparse.Namespace) -> int:
     inputs = {path: load(path, args.expected) for path in args.files}
     targets = response_paths(inputs, args.output_dir)
 
-    results, unsaved = [], []
+    results: list[dict[str, Any]] = []
+    unsaved = []
     with ExitStack() as stack:
-        ciphers = [stack.enter_context(afalg.Xts(name)) for name in chosen_drivers(args.driver)]
-        total = sum(not case.unsupported for vectors in inputs.values() for case in vectors.cases)
-        advance = stack.enter_context(output.progress("validating", total * len(ciphers)))
+        links = {name: stack.enter_context(afalg.transform(name)) for name in chosen(args.driver)}
         for path, vectors in inputs.items():
-            tallies, answers = runner.run(vectors.cases, ciphers, advance)
+            tallies, answers = runner.run(vectors.cases, links)
             response = None
-            if vectors.respond and answers and not any(tally.mismatches for tally in tallies):
+            if vectors.respond and answers and not any(tally["failed"] for tally in tallies):
                 try:
                     save(targets[path], vectors.respond(answers))
-                    response = targets[path]
+                    response = str(targets[path])
                 except Error as error:  # must not hide a mismatch in another file
                     unsaved.append(str(error))
-            results.append(FileResult(path, vectors, tallies, response))
+            about = {"file": str(path), "format": vectors.format, "cases": len(vectors.cases)}
+            results.append({**about, "response": response, "drivers": tallies})
 
-    (print_json if args.json else print_text)(results)
+    if args.json:
+        output.print_json({"files": results})
+    else:
+        show(results, inputs)
     for reason in unsaved:
         output.note(reason)
-    if any(tally.mismatches for result in results for tally in result.tallies):
+    if any(tally["failed"] for result in results for tally in result["drivers"]):
         return Exit.FINDING
-    if unsaved:
-        return Exit.ERROR
-    for result in results:
-        if sum(result.unsupported.values()) == len(result.vectors.cases):
-            raise Error(f"{result.path}: every case is unsupported, so none ran", Exit.UNKNOWN)
-    return Exit.OK
+    for path, vectors in inputs.items():
+        if not unsaved and all(case.unsupported for case in vectors.cases):
+            raise Error(f"{path}: every case is unsupported, so none ran", Exit.UNKNOWN)
+    return Exit.ERROR if unsaved else Exit.OK
 
 
 def load(path: Path, expected: Path | None = None) -> VectorFile:
@@ -114,7 +104,7 @@ def load(path: Path, expected: Path | None = None) -> VectorFile:
     return xtsvs.parse(path, text)
 
 
-def chosen_drivers(name: str | None) -> list[str]:
+def chosen(name: str | None) -> list[str]:
     if name:
         return [name]
     drivers.ours()  # says what to do if the module is not loaded
@@ -153,44 +143,21 @@ def save(path: Path, response: bytes) -> None:
         raise Error(f"cannot write {path} ({error.strerror}): use --output-dir") from error
 
 
-def print_json(results: list[FileResult]) -> None:
-    def of_tally(tally: runner.DriverTally) -> object:
-        mismatches = [mismatch._asdict() for mismatch in tally.mismatches]
-        return {**tally._asdict(), "failed": len(mismatches), "mismatches": mismatches}
+def show(results: list[dict[str, Any]], inputs: dict[Path, VectorFile]) -> None:
+    headers = ("File", "Driver", "Passed", "Answered", "Failed", "Unsupported")
+    rows = [{**result, **tally} for result in results for tally in result["drivers"]]
+    output.print_table(headers, ([row[h.lower()] for h in headers] for row in rows), headers[2:])
 
-    def of_result(result: FileResult) -> object:
-        return {
-            "file": str(result.path),
-            "format": result.vectors.format,
-            "cases": len(result.vectors.cases),
-            "response": str(result.response) if result.response else None,
-            "drivers": [of_tally(tally) for tally in result.tallies],
-        }
-
-    output.print_json({"files": [of_result(result) for result in results]})
-
-
-def print_text(results: list[FileResult]) -> None:
-    counts = ("Passed", "Answered", "Failed", "Unsupported")
-    rows = [
-        (result.path, t.driver, t.passed, t.answered, len(t.mismatches), t.unsupported)
-        for result in results
-        for t in result.tallies
-    ]
-    output.print_table(("File", "Driver", *counts), rows, right=counts)
-
-    for result in results:
-        lines = []
-        for tally in result.tallies:
-            for case, problem in tally.mismatches[:MISMATCHES_SHOWN]:
-                lines.append(f"MISMATCH in {case} on {tally.driver}: {problem}")
-            if (more := len(tally.mismatches) - MISMATCHES_SHOWN) > 0:
-                lines.append(f"{more} more on {tally.driver}, which --json lists")
-        lines += [f"{count} unsupported: {why}" for why, count in result.unsupported.items()]
-        if result.response:
-            gaps = ", without the unsupported cases' answers" if result.unsupported else ""
-            lines.append(f"response in {result.response}{gaps}")
-        elif result.vectors.respond:
-            lines.append("no response written")
-        for line in lines:
-            print(output.printable(f"{result.path}: {line}"))
+    for result, (path, vectors) in zip(results, inputs.items()):
+        for tally in result["drivers"]:
+            for case, problem in (each.values() for each in tally["mismatches"][:MISMATCHES_SHOWN]):
+                output.say(f"{path}: MISMATCH in {case} on {tally['driver']}: {problem}")
+            if (more := tally["failed"] - MISMATCHES_SHOWN) > 0:
+                output.say(f"{path}: {more} more on {tally['driver']}, which --json lists")
+        unsupported = Counter(case.unsupported for case in vectors.cases if case.unsupported)
+        output.say(*(f"{path}: {count} unsupported: {why}" for why, count in unsupported.items()))
+        if result["response"]:
+            gaps = ", without the unsupported cases' answers" if unsupported else ""
+            output.say(f"{path}: response in {result['response']}{gaps}")
+        elif vectors.respond:
+            output.say(f"{path}: no response written")

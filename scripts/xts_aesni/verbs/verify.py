@@ -18,8 +18,9 @@ from dataclasses import asdict
 from typing import Any
 
 from .. import arguments, output
-from ..errors import Error, Exit
+from ..errors import Error, Exit, worst
 from ..kernel import drivers
+from ..output import say
 from ..volumes import Closed, Volume, crosscheck, health, naming
 
 HOLDS_KEYS = True
@@ -45,10 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     chosen = naming.chosen(args)
-    names = [
-        (drivers.named(args.driver) if args.driver else drivers.ours()).name,
-        (drivers.named(args.against) if args.against else drivers.stock()).name,
-    ]
+    names = drivers.pair(args.driver, args.against)
     if names[0] == names[1]:
         raise Error("a driver always agrees with itself: name two different ones")
     for volume in chosen:
@@ -56,30 +54,21 @@ def run(args: argparse.Namespace) -> int:
     alone = len(chosen) == 1 and not args.all
 
     tallies = {volume.name: crosscheck.Tally() for volume in chosen}
-    doubts: dict[str, str | None] = {}
 
     def work(volume: Volume) -> None:
-        with crosscheck.prepare(volume, names, tallies[volume.name]) as check:
-            doubts[volume.name] = check.doubt()
-            check.run(None if args.full else args.samples)
+        crosscheck.compare(volume, names, None if args.full else args.samples, tallies[volume.name])
 
     reports = []
     for volume, error in health.in_turn(chosen, work):
-        tally, reason = tallies[volume.name], str(error) if error else None
-        if error:
+        tally = tallies[volume.name]
+        result = "inconclusive" if error or tally.unreadable_bytes or tally.busy_bytes else "match"
+        if error and error.code != Exit.UNKNOWN:
             result = "closed" if isinstance(error, Closed) and args.all else "failed"
-        elif doubt := doubts[volume.name]:
-            result = "inconclusive"
-            reason = f"cannot confirm that those two drivers did the work: {doubt}"
-            output.note(f"{volume.name}: {reason}")
-        else:
-            result = "inconclusive" if tally.unreadable_bytes or tally.busy_bytes else "match"
         report = {
             "volume": volume.name,
             "result": "mismatch" if tally.mismatched_sectors else result,
-            "reason": reason,
+            "reason": str(error) if error else None,
             "drivers": names,
-            "drivers_confirmed": volume.name in doubts and not doubts[volume.name],
             "volume_bytes": crosscheck.total(crosscheck.extents(volume)),
             **asdict(tally),
         }
@@ -92,25 +81,24 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         output.print_json({**(reports[0] if alone else {}), "volumes": reports})
     elif not reports:
-        print("No AES-XTS volume is open.")
-    results = {report["result"] for report in reports}
-    return next((code for result, code in EXITS.items() if result in results), Exit.OK)
+        say("No AES-XTS volume is open.")
+    return worst(EXITS.get(report["result"], Exit.OK) for report in reports)
 
 
 def show(report: dict[str, Any]) -> None:
-    subject = f"{output.printable(report['volume'])}: {' and '.join(report['drivers'])}"
+    subject = f"{report['volume']}: {' and '.join(report['drivers'])}"
     compared, size = report["compared_bytes"], report["volume_bytes"]
     extent = f"{compared:,} of {size:,} bytes ({compared / size:.2%})"
     if sectors := report["mismatched_sectors"]:
-        print(f"{subject} DIFFER in {sectors:,} sectors, having compared {extent}")
-        print(f"The first is at byte {report['mismatch_offsets'][0]:,}. Do not switch this volume.")
+        say(f"{subject} DIFFER in {sectors:,} sectors, having compared {extent}")
+        say(f"The first is at byte {report['mismatch_offsets'][0]:,}. Do not switch this volume.")
     elif compared:
-        print(f"{subject} agree on {extent}")
+        say(f"{subject} agree on {extent}")
     else:
-        print(f"{subject} had nothing to compare")
+        say(f"{subject} had nothing to compare")
     if unreadable := report["unreadable_bytes"]:
         untagged = "have no valid integrity tag, as when never written"
         why = "cannot be read: its disk gives I/O errors" if report["io_errors"] else untagged
-        print(f"{unreadable:,} bytes {why}.")
+        say(f"{unreadable:,} bytes {why}.")
     if busy := report["busy_bytes"]:
-        print(f"{busy:,} bytes changed too fast to compare.")
+        say(f"{busy:,} bytes changed too fast to compare.")

@@ -11,14 +11,13 @@ from __future__ import annotations
 
 import os
 import random
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO, NamedTuple
 
 from .. import output, volumes
-from ..errors import Error
+from ..errors import Error, Exit
 from ..kernel import blocks, loop, mapper, mappings, reader
 from ..kernel.crypt_table import Segment
 from ..kernel.reader import Reader
@@ -27,7 +26,6 @@ from . import Volume, health, probe
 SAMPLE = 64 << 10
 REREADS = 32
 LISTED = 100
-LOOK_SECONDS = 1  # between looks at whether the volume is still open
 
 
 class Piece(NamedTuple):
@@ -44,6 +42,7 @@ class Piece(NamedTuple):
 
 @dataclass
 class Tally:
+    drivers_confirmed: bool = False
     compared_bytes: int = 0
     unreadable_bytes: int = 0
     io_errors: int = 0
@@ -82,36 +81,21 @@ def samples(whole: Sequence[Piece], count: int) -> list[Piece]:
 @dataclass
 class Crosscheck:
     volume: Volume
-    mapping_names: dict[str, str]  # by driver
-    sides: list[Reader]  # of those mappings
+    sides: list[Reader]  # of a mapping on each driver
     copy: BinaryIO | None  # in memory, as large as the volume, and holding one piece at a time
     disks: dict[str, Reader]
     tally: Tally
 
-    def doubt(self) -> str | None:
-        """Make sure that we do not compare a driver with itself.  Returns why we cannot, if so."""
-        mapped = [volume for volume in map(volumes.read, self.mapping_names.values()) if volume]
-        for use, driver in zip(probe.survey(mapped), self.mapping_names):
-            if not use.driver:
-                return use.why_unknown
-            if not use.uses(driver):
-                raise Error(f"dm-crypt took {use.driver} instead of {driver}: name another driver")
-        return None
-
     def run(self, count: int | None) -> None:
         """Check so many samples, or else everything."""
         chosen = samples(extents(self.volume), count) if count else extents(self.volume)
-        looked = time.monotonic()
-        with output.progress(f"verifying {self.volume.name}", total(chosen)) as advance:
-            for piece in (part for extent in chosen for part in extent.split(reader.LARGEST)):
-                self.check(piece)
-                self.tally.io_errors = sum(r.io_errors for r in (*self.sides, *self.disks.values()))
-                advance(piece.size)
-                # Our mappings hold the key, so they must not outlast the volume's own.
-                if time.monotonic() - looked > LOOK_SECONDS:
-                    self.volume.require_open()
-                    looked = time.monotonic()
-        self.volume.require_open()
+        pieces = (part for extent in chosen for part in extent.split(reader.LARGEST))
+        count = sum(-(-extent.size // reader.LARGEST) for extent in chosen)
+        for piece in output.track(f"verifying {self.volume.name}", pieces, count):
+            self.check(piece)
+            self.tally.io_errors = sum(r.io_errors for r in (*self.sides, *self.disks.values()))
+            # Our mappings hold the key, so they must not outlast the volume's own.
+            self.volume.require_open()
 
     def check(self, piece: Piece) -> None:
         if self.copy and not self._copy(self.copy, piece):
@@ -127,9 +111,7 @@ class Crosscheck:
             return
         for sector in piece.split(piece.segment.sector_size):
             if self.copy:
-                span = slice(
-                    sector.offset - piece.offset, sector.offset - piece.offset + sector.size
-                )
+                span = slice(at := sector.offset - piece.offset, at + sector.size)
                 self._count(sector, first and first[span], second and second[span])
             else:
                 self._settle(sector)
@@ -176,8 +158,7 @@ class Crosscheck:
                 self.tally.mismatch_offsets.append(sector.offset)
 
 
-@contextmanager
-def prepare(volume: Volume, drivers: Sequence[str], tally: Tally) -> Iterator[Crosscheck]:
+def compare(volume: Volume, drivers: Sequence[str], count: int | None, tally: Tally) -> None:
     """If it fails, what was found until then stays in the tally."""
     table, copy, disks = list(volume.table), None, {}
     health.prepare(volume)
@@ -188,15 +169,21 @@ def prepare(volume: Volume, drivers: Sequence[str], tally: Tally) -> Iterator[Cr
             device = stack.enter_context(loop.attached(copy.fileno(), read_only=True))
             table = [_redirect(target, device) for target in table]
             disks = {segment.device: Reader(segment.disk.node) for segment in volume.segments}
-        made = {name: stack.enter_context(mappings.temporary(table, name)) for name in drivers}
-        names = {driver: mapping.name for driver, mapping in made.items()}
-        sides = [Reader(mapping.node) for mapping in made.values()]
-        yield Crosscheck(volume, names, sides, copy, disks, tally)
+        made = [stack.enter_context(mappings.temporary(table, name)) for name in drivers]
+        uses = probe.survey([found for each in made if (found := volumes.read(each.name))])
+        for use, driver in zip(uses, drivers):
+            if use.driver and use.xts_driver != driver:
+                raise Error(f"dm-crypt took {use.driver} instead of {driver}: name another driver")
+        doubt = next((use.why_unknown for use in uses if not use.driver), None)
+        tally.drivers_confirmed = not doubt
+        Crosscheck(volume, [Reader(each.node) for each in made], copy, disks, tally).run(count)
+    if doubt:
+        raise Error(f"cannot confirm that those two drivers did the work: {doubt}", Exit.UNKNOWN)
 
 
 def _redirect(target: mapper.Target, device: int) -> mapper.Target:
     if target.type != "crypt":
         return mapper.Target(target.start, target.length, "error")
     # Tweaks count from the segment's start, wherever its data lies.
-    number = blocks.major_minor(os.fstat(device).st_rdev)
+    number = blocks.Block.opened(device).attribute("dev")
     return replace(Segment.parse(target), device=number, offset=target.start).target()

@@ -44,7 +44,7 @@ def in_turn(
                 if str(error) != warning:
                     output.note(f"{volume.name}: {error}")
             finally:
-                keyring.clear_thread()
+                keyring.clear()
             yield volume, failure
 
 
@@ -78,7 +78,7 @@ def _is_slow(volume: Volume) -> bool:
         volume.require_disks()
         try:
             if not volume.obstacle:
-                reader.Reader(volume.node).read(*volume.main.places(1)[0], waiting.UNREMARKED)
+                reader.Reader(volume.node).read(*volume.main.places(1)[0], patient=False)
         except waiting.Stalled:
             return True
     return False

@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What keeps our module from being unloaded.  The kernel counts its users, but lists few."""
 
-from __future__ import annotations
-
-from .. import volumes
-from ..kernel import drivers, mapper
+from .. import files, volumes
+from ..kernel import mapper, module
 from . import probe
 
 UNNAMED = (
@@ -15,10 +13,9 @@ UNNAMED = (
 
 def find() -> list[str]:
     """Empty if rmmod will succeed."""
-    count = drivers.MODULE_FOLDER / "refcnt"
-    if not count.exists() or not (users := int(count.read_text())):
+    if not (users := int(files.text(module.LOADED / "refcnt") or 0)):
         return []
-    found = [f"module {path.name}" for path in (drivers.MODULE_FOLDER / "holders").iterdir()]
+    found = [f"module {path.name}" for path in (module.LOADED / "holders").iterdir()]
     # Temporary mappings too: `verify` has one on each driver.
     for use in probe.survey([volume for volume in map(volumes.read, mapper.names()) if volume]):
         if use.partly_ours and use.drivers:

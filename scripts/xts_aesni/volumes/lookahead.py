@@ -11,7 +11,7 @@ import mmap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..kernel import drivers, mapper
+from ..kernel import mapper, module
 from ..kernel.blocks import Block
 from .probe import Use
 
@@ -23,7 +23,7 @@ STATES = {
 }
 BLIND = (
     "lookahead finds few pages or none on this kernel, which costs speed and nothing else: "
-    f"look for a newer {drivers.MODULE}"
+    f"look for a newer {module.NAME}"
 )
 
 # Fewer prove nothing: the counts of a volume include what it did on its former driver.
@@ -38,8 +38,8 @@ class Lookahead(NamedTuple):
 
 def read(uses: Sequence[Use]) -> Lookahead | None:
     """None if the module is not loaded."""
-    enabled = drivers.parameter("lookahead")
-    found, missed = (drivers.parameter(f"lookahead_{name}") for name in ("found", "missed"))
+    enabled = module.parameter("lookahead")
+    found, missed = (module.parameter(f"lookahead_{name}") for name in ("found", "missed"))
     if not (enabled and found and missed):
         return None
     # Inside essiv() or authenc(), the driver does not get dm-crypt's own request.

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What `status` found, in Prometheus's text format."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

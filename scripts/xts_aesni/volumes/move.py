@@ -23,25 +23,25 @@ from ..errors import Error, Exit
 from ..kernel import drivers, mapper, module, netlink, reader, settings, waiting
 from ..kernel.crypt_table import Segment
 from ..kernel.journal import MACHINE
-from . import Closed, Volume, health, probe
+from . import Volume, health, probe
 
 FIRST_READ = 64 << 10
 
 
 def destination(wanted: str, dry_run: bool) -> str:
     """The driver that "ours", "stock" or a name stands for.  Loads our module if that takes it."""
-    ours = wanted == "ours" or wanted.startswith(drivers.MODULE)
-    if ours and not drivers.MODULE_FOLDER.exists():
+    ours = wanted == "ours" or wanted.startswith(module.NAME)
+    if ours and not module.LOADED.exists():
         if where := module.blacklisted():
-            raise Error(f"{drivers.MODULE} is blacklisted by {where}: take that out first")
+            raise Error(f"{module.NAME} is blacklisted by {where}: take that out first")
         options = ["--dry-run"] if dry_run else []
-        if (result := system.run("modprobe", *options, drivers.MODULE, check=False)).returncode:
+        if (result := system.run("modprobe", *options, module.NAME, check=False)).returncode:
             raise Error(
-                f"{drivers.MODULE} is not loaded, and does not load ({system.complaint(result)}): "
-                f"see `xts-aesni doctor`, or in a checkout run `sudo insmod {drivers.MODULE}.ko`"
+                f"{module.NAME} is not loaded, and does not load ({system.complaint(result)}): "
+                f"see `xts-aesni doctor`, or in a checkout run `sudo insmod {module.NAME}.ko`"
             )
         if dry_run:  # only the module knows its best path
-            return drivers.MODULE if wanted == "ours" else wanted
+            return module.NAME if wanted == "ours" else wanted
     if wanted in ("ours", "stock"):
         return (drivers.ours() if ours else drivers.stock()).name
     return drivers.named(wanted).name
@@ -67,7 +67,6 @@ def move(
         restore = MACHINE.finally_(settings.restore_queue, block.name, block.instance, queue)
         stack.enter_context(restore)
         with signals.uninterrupted(), drivers.on_top(driver):
-            drivers.evict_instances()
             # Last of all, as the load would replace another program's table.
             volume.require_unchanged()
             _require_no_waiting_table(volume)
@@ -99,22 +98,21 @@ def revive(name: str, instance: str, outline: str) -> None:
 
 def _table_is_read_only(volume: Volume) -> bool:
     """`blockdev --setro` looks just the same, but `--setrw` can undo that."""
-    for use in probe.survey([volume]):
-        if use.writable_table is None:
-            raise Error(
-                "it is read-only, and only a kprobe can tell whether by `blockdev --setro`, "
-                f"but {use.why_unknown}: close and reopen the volume instead",
-                Exit.FINDING,
-            )
-        return not use.writable_table
-    raise Closed
+    if (use := probe.examine(volume)).writable_table is None:
+        raise Error(
+            "it is read-only, and only a kprobe can tell whether by `blockdev --setro`, "
+            f"but {use.why_unknown}: close and reopen the volume instead",
+            Exit.FINDING,
+        )
+    return not use.writable_table
 
 
 def _swap(volume: Volume) -> None:
     deadline = time.monotonic() + waiting.limit
     as_it_was = (volume.name, volume.block.instance, _outline(volume.table))
     try:
-        with MACHINE.finally_(revive, *as_it_was, always=False):
+        said = f"{volume.name}: waiting up to {waiting.limit:g} s for its requests to finish"
+        with MACHINE.finally_(revive, *as_it_was, always=False), waiting.saying(said):
             mapper.resume(volume.name, seconds=waiting.limit)
     except InterruptedError:
         raise waiting.Stalled from None  # the kernel has let the volume carry on as it was
@@ -130,7 +128,7 @@ def _exercise(volume: Volume) -> None:
     start, size = volume.main.start * mapper.SECTOR, volume.main.length * mapper.SECTOR
     if not volume.main.option("integrity"):
         with suppress(Error, OSError):
-            reader.Reader(volume.node).read(start, min(size, FIRST_READ), waiting.UNREMARKED)
+            reader.Reader(volume.node).read(start, min(size, FIRST_READ), patient=False)
 
 
 def _require_no_waiting_table(volume: Volume) -> None:

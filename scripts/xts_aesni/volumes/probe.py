@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..kernel import btf, drivers, kprobe
-from . import Volume
+from ..kernel import btf, kprobe, module
+from . import Closed, Volume
 
 BTF = Path("/sys/kernel/btf")
 BLK_OPEN_WRITE = 2  # and FMODE_WRITE before it
@@ -46,16 +46,13 @@ class Use(NamedTuple):
     @property
     def ours(self) -> bool | None:
         if self.drivers:
-            return all(f"{drivers.MODULE}_" in name for name in self.drivers)
-        return None if self.volume.main.aes_xts and drivers.MODULE_FOLDER.exists() else False
+            return all(f"{module.NAME}_" in name for name in self.drivers)
+        return None if self.volume.main.aes_xts and module.LOADED.exists() else False
 
     @property
     def partly_ours(self) -> bool | None:
         """Like `ours`, but one segment is enough."""
-        return any(f"{drivers.MODULE}_" in name for name in self.drivers) or self.ours
-
-    def uses(self, driver: str) -> bool:
-        return self.xts_driver == driver
+        return any(f"{module.NAME}_" in name for name in self.drivers) or self.ours
 
 
 def _unwrap(name: str) -> str:
@@ -85,6 +82,12 @@ def survey(wanted: Sequence[Volume]) -> list[Use]:
     return [Use(volume, why_unknown=INLINE if volume.main.inline else why) for volume in wanted]
 
 
+def examine(volume: Volume) -> Use:
+    for use in survey([volume]):
+        return use
+    raise Closed
+
+
 def interpret(volume: Volume, samples: Sequence[kprobe.Sample]) -> Use:
     if volume.main.inline:
         return Use(volume, why_unknown=INLINE)
@@ -104,8 +107,8 @@ def interpret(volume: Volume, samples: Sequence[kprobe.Sample]) -> Use:
 @functools.cache
 def _definition() -> tuple[str, dict[str, str]]:
     """The function to probe, and what to fetch there.  +8(x) means the word at x + 8."""
-    module = Path("/sys/module/dm_crypt/initstate").exists()  # or else it is built in
-    files = [BTF / "vmlinux", *([BTF / "dm_crypt"] if module else [])]
+    loaded = Path("/sys/module/dm_crypt/initstate").exists()  # or else it is built in
+    files = [BTF / "vmlinux", *([BTF / "dm_crypt"] if loaded else [])]
     if not all(file.exists() for file in files):
         raise ValueError("it is missing; use a kernel with CONFIG_DEBUG_INFO_BTF")
     at = btf.Types(*(file.read_bytes() for file in files)).offset
@@ -116,4 +119,4 @@ def _definition() -> tuple[str, dict[str, str]]:
     for kind in ("skcipher", "aead"):
         offset = at(f"crypto_{kind}", "base") + at("crypto_tfm", "__crt_alg")
         fetches[kind] = f"+{at('crypto_alg', 'cra_driver_name')}(+{offset}({transform})):string"
-    return "dm_crypt:crypt_status" if module else "crypt_status", fetches
+    return "dm_crypt:crypt_status" if loaded else "crypt_status", fetches

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Prove that a key is the one in use.  An old copy of a header gives its name to another key."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..errors import Error, Exit

@@ -17,22 +17,13 @@ from uuid import UUID
 from ..errors import Error, Exit, explain
 from ..kernel import mapper, reader
 from ..kernel.blocks import Block
-from ..kernel.crypt_table import Segment
+from ..kernel.crypt_table import TUNABLE, Segment
 from ..luks import sources
 from ..luks.container import Container
 from ..luks.header import REENCRYPTING, Header, NotLuks, Unreadable
 from ..luks.unlock import Offer
 from . import proof, rescue
 
-# The options that change how dm-crypt works, and never what it reads or writes.
-CHANGEABLE = (
-    "allow_discards",
-    "same_cpu_crypt",
-    "high_priority",
-    "submit_from_crypt_cpus",
-    "no_read_workqueue",
-    "no_write_workqueue",
-)
 KEY_IS_GONE = (errno.ENOKEY, errno.EKEYREVOKED, errno.EKEYEXPIRED, errno.EACCES)
 BAD_SECTORS = "gives I/O errors"
 OPAL = (
@@ -105,13 +96,11 @@ class Volume(mapper.Device, Container):
         return ["no_write_workqueue"] if zoned else []
 
     def with_flags(self, flags: Sequence[str]) -> tuple[mapper.Target, ...]:
-        """Its table, with just these of the CHANGEABLE flags.  Every other option stays."""
-        if others := set(flags) - {*CHANGEABLE, *self.main.flags}:
-            raise ValueError(f"cannot give an open volume {', '.join(others)}")
-        wanted = [flag for flag in CHANGEABLE if flag in (*flags, *self.forced_flags)]
+        """Its table, with just these of the TUNABLE flags.  Every other option stays."""
+        wanted = [flag for flag in TUNABLE if flag in (*flags, *self.forced_flags)]
 
         def changed(segment: Segment) -> mapper.Target:
-            fixed = [option for option in segment.options if option not in CHANGEABLE]
+            fixed = [option for option in segment.options if option not in TUNABLE]
             return replace(segment, options=(*wanted, *fixed)).target()
 
         return tuple(changed(Segment.parse(t)) if t.type == "crypt" else t for t in self.table)
@@ -239,13 +228,9 @@ class Volume(mapper.Device, Container):
         if not self.luks_uuid:
             return HeaderState.NOT_LUKS, None, "it is not a LUKS volume, and has no header"
         try:
-            # libcryptsetup would wait for a stalled disk for ever.
             self.require_disks()
-            reader.Reader(str(self.device)).read(0, reader.BLOCK)
             return self._search()
-        except Error as error:
-            return HeaderState.UNREADABLE, None, str(error)
-        except OSError as error:
+        except (Error, OSError) as error:
             return HeaderState.UNREADABLE, None, explain(error)
 
     def _search(self) -> tuple[HeaderState, Header | None, str]:
@@ -272,7 +257,7 @@ class Volume(mapper.Device, Container):
                 pass
             except Unreadable:
                 # With the data unreadable too, it is the whole disk, which may come back.
-                data, start = reader.Reader(str(self.device)), self.data_offset * mapper.SECTOR
+                data, start = reader.Reader(self.device), self.data_offset * mapper.SECTOR
                 if place not in homes or not data.read(start, reader.BLOCK):
                     raise
                 faults[place] = BAD_SECTORS
@@ -300,7 +285,7 @@ class Volume(mapper.Device, Container):
         return None
 
     def unlock(self) -> None:
-        """Let this thread load the volume's table, until keyring.clear_thread().
+        """Let this thread load the volume's table, until keyring.clear().
 
         A table holds either the key itself or the name of a key in a keyring.  cryptsetup drops
         such a key once the volume is open.  The library puts it back without our seeing it.

@@ -10,16 +10,11 @@ from support.guest import sh
 from support.lab import QUICK, SMALL, Disk, done, stock, users
 from xts_aesni import volumes
 from xts_aesni.luks import crypttab, header
-from xts_aesni.tune import note
+
+pytestmark = pytest.mark.usefixtures("own_files")
 
 WARNING = "xts-aesni: data: do not close it or reboot: "
 OTHER = "01234567-89ab-cdef-0123-456789abcdef"
-
-
-@pytest.fixture(autouse=True)
-def own_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(note, "NOTES", tmp_path / "notes")
-    monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
 
 
 def state():
@@ -134,9 +129,9 @@ def test_a_header_is_loaded_once_and_unlocked_once(lab, command, monkeypatch):
 
     lab.luks("data", driver=stock())
     calls = []
-    counted(header, "load")
+    counted(header.Header, "__init__")
     counted(header.Header, "try_passphrase")
     line = "tune data -d key --apply --flags no_read_workqueue --rounds 2 --runtime 10"
     assert command(line).code == 0
     assert command("tune data -d key --undo").code == 0
-    assert calls == ["load", "try_passphrase", "load"] * 2  # the second under the lock, to write
+    assert calls == ["__init__", "try_passphrase", "__init__"] * 2  # again under the lock, to write

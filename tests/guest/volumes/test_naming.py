@@ -12,13 +12,14 @@ from support.lab import FLAGS, KEY, digest, done, fill, ours, read, state, stock
 from xts_aesni import volumes
 from xts_aesni.errors import Error
 from xts_aesni.kernel import mapper
+from xts_aesni.luks.unlock import Offer
 from xts_aesni.volumes import move, naming
 
 LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list_from_udev=0}'"
 
 
 def names(text):
-    return [volume.name for volume in naming.resolve([text])]
+    return [volume.name for volume in naming.resolve([text], Offer())]
 
 
 def test_by_name_node_device_or_image(lab, tmp_path):
@@ -125,8 +126,8 @@ def test_flags_change_with_the_driver_and_the_rest_stays(lab):
     lab.plain("data", options="3 allow_discards sector_size:4096 iv_large_sectors")
     data = fill("data", 1 << 16)
     move.move(volumes.read("data"), stock(), ["no_write_workqueue", "same_cpu_crypt"])
-    expected = "4 same_cpu_crypt no_write_workqueue sector_size:4096 iv_large_sectors\n"
-    assert table("data").endswith(expected)
+    expected = "5 allow_discards same_cpu_crypt no_write_workqueue sector_size:4096"
+    assert table("data").endswith(f"{expected} iv_large_sectors\n")
     assert (read("data", 1 << 16), users()) == (data, 0)
 
 

@@ -171,7 +171,6 @@ def test_a_volume_that_is_closed_midway(lab, command, monkeypatch, verb, step):
 
 def test_verify_lets_go_of_the_key_when_the_volume_is_locked(lab, command, monkeypatch):
     lab.luks("data")
-    monkeypatch.setattr(crosscheck, "LOOK_SECONDS", 0)
     before(monkeypatch, crosscheck.Crosscheck, "check", lambda: sh("cryptsetup luksSuspend data"))
     result = command("verify data -d key")
     held = users()

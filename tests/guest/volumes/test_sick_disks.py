@@ -11,6 +11,7 @@ from support.command import Child, forked
 from support.guest import sh, wait_until
 from support.lab import QUICK, SMALL, Disk, in_flight, read, state, stock, users
 from xts_aesni.kernel import journal
+from xts_aesni.luks.header import Header
 from xts_aesni.volumes import crosscheck, proof
 
 VERBS = ("switch", "verify")
@@ -67,6 +68,7 @@ def test_when_only_writes_stall_the_swap_is_given_up(disk, command):
     disk.hold_a_write_to("sick")
     result = command("switch sick --timeout 2")
     assert result.code == 2 and "stalled" in result.err
+    assert "sick: waiting up to 2 s for its requests to finish" in result.err
     assert (state("sick"), read("sick"), users()) == ("L--w", before, 0)
 
 
@@ -86,6 +88,46 @@ def test_a_disk_that_stalls_under_our_own_mapping(luks_disk, command, monkeypatc
     monkeypatch.setattr(proof, "_compare", compare)
     result = command("switch sick -d key --timeout 2")
     assert result.code == 2 and "stalled" in result.err
+
+
+def test_a_detached_header_on_a_stalled_disk(lab, command):
+    disk = Disk(lab)
+    lab.format("sick", f"{SMALL} --header {disk.node}")
+    lab.open("sick", f"--header {disk.node}", stock())
+    disk.stall(reads=True)
+    result = command(f"switch sick -d key --header {disk.node} --timeout 2")
+    assert result.code == 2 and "disk: slow to answer" in result.err and "stalled" in result.err
+
+
+def test_a_disk_that_stalls_only_at_its_key_slot(lab, luks_disk, command):
+    loop = luks_disk.loop
+    lab.callback(luks_disk.recover)
+    lines = (f"0 64 linear {loop} 0", f"64 1984 delay {loop} 64 900000")
+    luks_disk.become("\n".join([*lines, f"2048 2048 linear {loop} 2048"]))
+    result = command("switch sick -d key --timeout 2")
+    assert result.code == 2 and "stalled" in result.err
+
+
+def test_a_disk_that_stalls_once_its_header_is_read(luks_disk, command, monkeypatch):
+    def stall_first(*args, real=Header.try_passphrase):
+        luks_disk.stall(reads=True)
+        return real(*args)
+
+    monkeypatch.setattr(Header, "try_passphrase", stall_first)
+    result = command("switch sick -d key --timeout 2")
+    assert result.code == 2 and "stalled" in result.err
+
+
+@pytest.mark.usefixtures("own_files")
+def test_a_stalled_write_of_the_header_is_left_to_finish(luks_disk, command):
+    sh("cryptsetup refresh -d key --perf-no_read_workqueue sick")
+    luks_disk.stall()
+    result = command("tune sick --apply --flags no_read_workqueue --timeout 2")
+    assert result.code == 2 and "gave up waiting for the header" in result.err
+    luks_disk.heal()
+    assert "no-read-workqueue" in sh("cryptsetup luksDump sick.img")  # which waits for its lock
+    assert command("tune sick --undo").code == 0
+    assert "no-read-workqueue" not in sh("cryptsetup luksDump sick.img")
 
 
 def test_a_suspended_disk_is_named_at_once(lab, disk, command):

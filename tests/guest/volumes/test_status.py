@@ -9,7 +9,7 @@ from support.command import forked
 from support.guest import sh
 from support.lab import KEY, ours, read, stock, users
 from xts_aesni import volumes
-from xts_aesni.kernel import default, drivers, kprobe, mapper, mappings, netlink
+from xts_aesni.kernel import drivers, kprobe, mapper, mappings, netlink
 from xts_aesni.volumes import probe
 
 CRYPTO_ALG_TESTED = 0x400
@@ -115,10 +115,10 @@ def test_new_volumes_pass_over_a_driver_that_allocates(lab, monkeypatch):
     engine = stock()
     monkeypatch.setattr(drivers.Driver, "stock", False)
     with drivers.on_top(engine):
-        assert default.driver() == engine
+        assert drivers.for_new_volumes().name == engine
         # No emulated driver allocates, so let a flag that all of them have stand in.
-        monkeypatch.setattr(default, "CRYPTO_ALG_ALLOCATES_MEMORY", CRYPTO_ALG_TESTED)
-        assert default.driver() == ours()
+        monkeypatch.setattr(drivers, "CRYPTO_ALG_ALLOCATES_MEMORY", CRYPTO_ALG_TESTED)
+        assert drivers.for_new_volumes().name == ours()
 
 
 def nobody():

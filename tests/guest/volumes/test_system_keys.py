@@ -5,16 +5,18 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support.guest import sh, wait_until
-from support.lab import PASSPHRASE, QUICK, SMALL, add_key, fill, read, stock, users
+from support.command import exit_code
+from support.guest import sh, stand_in, wait_until
+from support.lab import PASSPHRASE, QUICK, SMALL, add_key, die, fill, read, spawn, stock, users
 from xts_aesni import memory
-from xts_aesni.luks import header
+from xts_aesni.luks import header, sources
 from xts_aesni.luks.container import Container
 
 KEYS = Path("/etc/cryptsetup-keys.d")
@@ -67,6 +69,43 @@ def test_a_key_and_a_header_on_a_stick(lab, command, crypttab):
     sh(f"mount {stick} files")
     lab.callback(sh, "umount files")
     assert (command("switch data --to stock").code, users()) == (0, 0)
+
+
+def test_a_kill_while_the_stick_is_mounted_leaves_it_free(lab, crypttab):
+    def mounted_then_die(path, *_):
+        Path("seen").write_bytes(Path(path).read_bytes())
+        die()
+
+    os.mkdir("files")
+    shutil.copy("key", "files/key")
+    lab.luks("data", driver=stock())
+    sh(f"mkfs.ext4 -q -d files {(stick := lab.loop('stick', 8))}")
+    crypttab(f"data /dev/none /key:{stick}")
+    pid = spawn("switch data", lambda: setattr(sources, "key_file", mounted_then_die))
+    assert (exit_code(pid), Path("seen").read_text()) == (-signal.SIGKILL, PASSPHRASE)
+    wait_until(lambda: not Path("/sys/fs/ext4", Path(stick).name).exists())
+
+
+def test_cephs_key_comes_from_its_monitors(lab, command, crypttab, monkeypatch):
+    fsid, osd = "01234567-89ab-cdef-0123-456789abcdef", Path("osd/my-cluster-7").absolute()
+    lab.luks("data", driver=stock())
+    lab.luks("other", driver=stock())
+    osd.mkdir(parents=True)
+    (osd / "fsid").write_text(f"{fsid}\n")
+    (osd / "block.db").symlink_to("/dev/mapper/data")
+    monkeypatch.setattr(sources, "OSDS", osd.parent)
+    monkeypatch.setenv("PATH", stand_in(Path.cwd(), "ceph", 'echo "$@" >>asked; cat key')["PATH"])
+    result = command("switch --all --json")
+    assert [volume["result"] for volume in result.json["volumes"]] == ["moved", "failed"]
+    assert Path("asked").read_text() == (
+        f"--conf=/etc/ceph/my-cluster.conf --name=client.osd-lockbox.{fsid} "
+        f"--keyring={osd}/lockbox.keyring config-key get dm-crypt/osd/{fsid}/luks\n"
+    )
+
+    # Ceph's user can write there, and must not get a secret of root's onto a command line.
+    (osd / "fsid").write_text("root:secret")
+    assert "fsid is damaged" in command("switch data --to stock").err
+    assert "secret" not in Path("asked").read_text()
 
 
 @NEW_CRYPTSETUP
@@ -147,7 +186,7 @@ def test_a_drive_that_also_encrypts_is_refused(lab, command):
 def test_cryptsetup_waits_while_we_may_write(lab, on_device):
     path = lab.loop("data") if on_device else lab.image("data")
     sh(f"cryptsetup luksFormat -q {QUICK} {SMALL} -d key {path}")
-    with header.load(Path(path), writable=True):
+    with header.locked(Path(path)):
         other = subprocess.Popen(["cryptsetup", "config", "--label=late", path])
         waiting = f"-> FLOCK  ADVISORY  READ {other.pid} "
         wait_until(lambda: waiting in Path("/proc/locks").read_text())

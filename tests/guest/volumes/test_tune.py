@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.command import exit_code
-from support.guest import forbidden, sh, wait_until
+from support.guest import forbidden, is_loaded, sh, wait_until
 from support.lab import (
     HEADER,
     KEY,
@@ -28,12 +28,15 @@ from support.lab import (
     users,
     writing,
 )
+from xts_aesni import system
 from xts_aesni.errors import Error, Unavailable
 from xts_aesni.kernel import journal, mapper
 from xts_aesni.luks import crypttab, header
 from xts_aesni.measure import bench, fio, machine
 from xts_aesni.tune import change, note, trial
 from xts_aesni.volumes import move
+
+pytestmark = pytest.mark.usefixtures("own_files")
 
 READ, WRITE = "no_read_workqueue", "no_write_workqueue"
 SUBMIT = "submit_from_crypt_cpus"
@@ -42,18 +45,12 @@ BRIEF = "-d key --rounds 2 --runtime 10"
 LVM = "--config 'activation{udev_sync=0 udev_rules=0} devices{obtain_device_list_from_udev=0}'"
 
 
-@pytest.fixture(autouse=True)
-def own_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(note, "NOTES", tmp_path / "notes")
-    monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
-
-
 @pytest.fixture
 def gains(monkeypatch):
     """In place of measuring: a factor for each driver or flag."""
     factors = {}
 
-    def run(volume, readable, effort):
+    def run(volume, readable, *effort):
         samples = {}
         for setup in readable:
             for direction in ("read", "write"):
@@ -284,7 +281,7 @@ def test_a_kill_at_any_step_can_be_undone(lab, command, gains, monkeypatch, acti
         if action == "--undo":
             assert command(f"tune v -d key --apply --driver ours {BOTH}").code == 0
         code = exit_code(spawn(f"tune v -d key {action}", lambda count=count: die_at(count)))
-        with header.load(Path(sh("losetup -nO NAME -j v.img").strip()), writable=True):
+        with header.locked(Path(sh("losetup -nO NAME -j v.img").strip())):
             pass  # whoever was writing it has finished
         assert_both_copies_are_whole("v")
         assert (state("v")[2], read("v")) == ("-", data)
@@ -370,6 +367,31 @@ def test_a_disk_that_stalls_midway_is_named(lab, command, monkeypatch):
     assert result.code == 2 and "stalled" in result.err
 
 
+def test_it_lets_go_of_the_key_when_the_volume_is_locked_midway(lab, command, monkeypatch):
+    def run(*args, real=fio.run):
+        sh("cryptsetup luksSuspend v")
+        return real(*args)
+
+    lab.luks("v")
+    monkeypatch.setattr(fio, "run", run)
+    result = command(f"tune v {BRIEF} --flags {READ}")
+    tables = sh("dmsetup table")
+    sh("cryptsetup luksResume -d key v")
+    assert (result.code, tables.count(" crypt ")) == (1, 1) and "locked" in result.err
+
+
+def test_a_kill_while_it_measures_leaves_no_mapping_module_or_file(lab):
+    def run(jobs, runtime_ms, _, real=fio.run):
+        real(jobs, 2000, lambda _: any(journal.STATE.glob("fio/*.prerun.txt")) and die())
+
+    lab.luks("v")
+    pid = spawn(f"tune v {BRIEF} --flags {READ}", lambda: setattr(fio, "run", run))
+    assert exit_code(pid) == -9
+    wait_until(lambda: not (journal.STATE / "lock").read_text())
+    assert mapper.names() == ["v"] and not is_loaded(bench.MODULE)
+    assert not (journal.STATE / "fio").exists()
+
+
 def test_a_choice_that_is_in_place_takes_no_key_measuring_or_note(lab, command, monkeypatch):
     lab.luks("v", flags="--perf-no_read_workqueue --persistent")
     monkeypatch.setattr(trial, "run", None)
@@ -396,8 +418,8 @@ def test_it_says_where_a_flag_that_it_cleared_will_come_back_from(lab, command, 
     assert clear() == ([READ], [])
     uuid, early = sh("cryptsetup luksUUID v.img").strip(), Path("crypttab.initramfs").absolute()
     early.write_text(f"root UUID={uuid} none discard,no-read-workqueue")
-    monkeypatch.setattr(crypttab, "CMDLINE", Path("cmdline"))
-    crypttab.CMDLINE.write_text(f"rd.luks.options={uuid}=no-read-workqueue")
+    monkeypatch.setattr(system, "CMDLINE", Path("cmdline"))
+    system.CMDLINE.write_text(f"rd.luks.options={uuid}=no-read-workqueue")
     assert clear() == (
         [],
         [
@@ -459,6 +481,20 @@ def test_a_note_of_version_1_1_undoes_the_four_flags_of_its_day(lab, command, ga
     old.write_text('{"driver": null, "live": [], "header": [], "crypttab": []}')
     assert (command("tune v -d key --undo").code, flags("v"), old.exists()) == (0, {SUBMIT}, False)
     assert metadata("v")["config"]["flags"] == ["submit-from-crypt-cpus"]
+
+
+@pytest.mark.parametrize("name", ["v", "former"])
+def test_a_note_of_version_1_1_is_not_used_while_a_clone_is_attached(lab, command, gains, name):
+    lab.luks("v", flags=f"--perf-{READ} --persistent")
+    uuid = sh("cryptsetup luksUUID v.img").strip().replace("-", "")
+    note.NOTES.mkdir()
+    old = note.NOTES / f"CRYPT-LUKS2-{uuid}-{name}.json"
+    old.write_text('{"driver": null, "live": [], "header": [], "crypttab": []}')
+    clone = sh("cp v.img clone.img && losetup -f --show clone.img").strip()
+    result = command("tune v -d key --undo")
+    sh(f"losetup -d {clone}")
+    assert "Nothing to undo" in result.out and str(old) in result.err and flags("v") == {READ}
+    assert (command("tune v -d key --undo").code, flags("v"), old.exists()) == (0, set(), False)
 
 
 def test_it_names_a_page_cache_beneath_and_its_command_cures_that(lab, command, gains):

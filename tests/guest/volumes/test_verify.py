@@ -27,15 +27,15 @@ def before_each_read(monkeypatch, action):
 
 def spoil_our_table(monkeypatch, index):
     """Gives one segment of our driver's mapping the wrong tweaks."""
-    real = mappings.load_on
+    real = mappings.temporary
 
-    def load_on(driver, name, table, read_only):
+    def temporary(table, driver):
         table = list(table)
         if driver == ours():
             table[index] = replace(Segment.parse(table[index]), iv_offset=8).target()
-        real(driver, name, table, read_only)
+        return real(table, driver)
 
-    monkeypatch.setattr(mappings, "load_on", load_on)
+    monkeypatch.setattr(mappings, "temporary", temporary)
 
 
 @pytest.fixture
@@ -56,12 +56,12 @@ def test_it_decrypts_the_volumes_own_data_and_writes_nothing(pieces, command, mo
         return seen[piece.offset]
 
     monkeypatch.setattr(crosscheck.Crosscheck, "_read", watched)
-    monkeypatch.setattr(output, "_logged_progress", lambda *_: steps.append)
+    monkeypatch.setattr(output, "track", lambda _, items, count: (steps.append(count), items)[1])
     result = command("verify data --full")
     assert result.code == 0
     assert f"{ours()} and {stock()} agree on 2,049,024 of 2,049,024 bytes" in result.out
     assert b"".join(seen.values()) == data[: 3002 * 512] + data[3008 * 512 :]
-    assert len(steps) > 1 and sum(steps) == 2_049_024
+    assert steps == [len(seen)]
     assert (digest("data.img"), users()) == (before, 0)
 
 
@@ -126,7 +126,7 @@ def test_a_bad_block_is_counted_and_the_rest_compared(lab, command):
 def test_it_refuses_to_compare_a_driver_with_itself(lab, command, monkeypatch):
     lab.plain("data")
     assert command(f"verify data --against {ours()}").code == 2
-    monkeypatch.setattr(mappings, "load_on", lambda _, *args: mappings.mapper.load(*args))
+    monkeypatch.setattr(mappings, "temporary", lambda t, _, real=mappings.temporary: real(t))
     result = command("verify data")
     assert result.code == 2 and f"took {ours()} instead of {stock()}" in result.err
 

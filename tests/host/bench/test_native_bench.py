@@ -40,7 +40,7 @@ def test_the_ratio_is_the_newest_stocks_best_over_ours_in_the_quietest_pass(tmp_
     cases.MEASURE.write_text("\n".join(["#!/bin/sh", *lines]))
     cases.MEASURE.chmod(0o755)
 
-    report = cases.measure([cases.HEADLINE], 1, len(passes), lambda: None)
+    report = cases.measure([cases.HEADLINE], 1, len(passes))
     assert (report.ours, report.stock) == ("xts_aesni fast", "linux-7.3 fast")
     assert [(each.ratio, each.ratio_range) for each in report.results] == [(1.5, (1.25, 2))]
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from xts_aesni import system, volumes
-from xts_aesni.doctor import Check, Result, bug_report, installation, pinned, running, signature
+from xts_aesni.doctor import Check, bug_report, installation, pinned, running, signature
 from xts_aesni.doctor.headers import Headers
 from xts_aesni.kernel import drivers, module
 from xts_aesni.luks import crypttab
@@ -96,7 +96,7 @@ def test_secure_boot(files, monkeypatch, keys, taint, result, words):
 )
 def test_why_the_driver_is_not_loaded(files, monkeypatch, fips, flags, cmdline, words):
     files(running, FIPS=fips, CPUINFO=f"model\t: 1\nflags\t\t: {flags}\n")
-    files(module, CMDLINE=cmdline)
+    files(system, CMDLINE=cmdline)
     answers(monkeypatch, {"modprobe -c": "blacklist xts_aesni_bench\n"})
     monkeypatch.setattr(drivers, "registered", list)
     *_, finding = running.check([], "")
@@ -104,7 +104,7 @@ def test_why_the_driver_is_not_loaded(files, monkeypatch, fips, flags, cmdline, 
 
 
 def test_a_boot_by_the_way_back_is_named(files, monkeypatch, tmp_path):
-    files(module, CMDLINE="")
+    files(system, CMDLINE="")
     (tmp_path / "LoaderEntrySelected-4a").write_text("without-xts_aesni.efi", "utf-16-le")
     monkeypatch.setattr(module, "EFIVARS", tmp_path)
     assert "this boot's entry" in module.blacklisted()
@@ -166,7 +166,7 @@ def test_a_bug_report_names_no_uuid_or_host(monkeypatch, line, expected):
     for name in "_machine", "_log":
         monkeypatch.setattr(bug_report, name, lambda: [line])
     monkeypatch.setattr(bug_report, "_volume", str)
-    assert bug_report.text([line], [line]).count(f"\n  {expected}") == 4
+    assert [*bug_report.lines([line], [line])].count(f"  {expected}") == 4
 
 
 def test_a_kernel_that_is_too_old_is_not_sent_for_headers():
@@ -178,8 +178,7 @@ def test_a_kernel_that_is_too_old_is_not_sent_for_headers():
     "results, code", [("ok ok", 0), ("ok unknown", 3), ("unknown problem ok", 1)]
 )
 def test_exit_code(monkeypatch, capsys, results, code):
-    checks = [Check("dkms", "a\nb", Result(result), "detail") for result in results.split()]
-    monkeypatch.setattr(system, "require_root", lambda: None)
+    checks = [Check("dkms", "a\nb", result, "detail") for result in results.split()]
     monkeypatch.setattr(doctor, "examine", lambda uses: checks)
     monkeypatch.setattr(volumes, "every", list)
     assert doctor.run(argparse.Namespace(json=False, report=False)) == code

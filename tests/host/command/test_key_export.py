@@ -11,6 +11,7 @@ import sys
 import termios
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -185,16 +186,15 @@ def test_segments_that_cryptsetup_does_not_make_on_an_image():
     crypt |= {"offset": "8192", "size": "1024", "iv_tweak": "9"}
 
     def only_segment(*segments, requirements=()):
-        return source._only_segment(
-            {
-                "config": {"requirements": {"mandatory": requirements}},
-                "segments": {str(n): segment for n, segment in enumerate(segments)},
-                "digests": {"0": {"segments": ["0"], "keyslots": ["3"]}},
-            }
-        )
+        metadata = {
+            "config": {"requirements": {"mandatory": requirements}},
+            "segments": {str(n): segment for n, segment in enumerate(segments)},
+            "digests": {"0": {"segments": ["0"], "keyslots": ["3"]}},
+        }
+        return source._from_header(SimpleNamespace(metadata=metadata, uuid=""))[2]
 
     assert only_segment(crypt) == ("aes-xts-plain64", 16, 2, 512, 9)
-    with pytest.raises(source.Unfit, match="2 segments"):
+    with pytest.raises(source.Unfit, match="no one key"):
         only_segment(crypt, crypt)
     with pytest.raises(source.Unfit, match="hw-opal-crypt"):
         only_segment(crypt | {"type": "hw-opal-crypt"})

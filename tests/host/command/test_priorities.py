@@ -33,9 +33,9 @@ MODULES = {"xts_aesni_avx": "xts_aesni", "xts-aes-aesni": "aesni_intel", "qat_ae
 def ranks(tmp_path, monkeypatch):
     ranks = {"xts-aes-aesni": 401, "xts_aesni_avx": 1000, "qat_aes_xts": 4001}
 
-    def update(name, priority):
-        priority = ctypes.c_int(priority).value  # as the kernel stores it
-        ranks[name] = priority
+    def update(name, priority=None):
+        if priority is not None:
+            ranks[name] = ctypes.c_int(priority).value  # as the kernel stores it
         rows = [(n, MODULES.get(n, "kernel"), ranks[n], "passed", "no", "skcipher") for n in ranks]
         drivers.PROC_CRYPTO.write_text("".join(ENTRY.format(*row) for row in UNUSABLE + rows))
 
@@ -94,7 +94,7 @@ def test_on_top_and_back_after_an_exception(ranks, name):
 
 
 def test_losing_anyway_is_an_error(ranks, monkeypatch):
-    monkeypatch.setattr(netlink, "update", lambda name, priority: None)
+    monkeypatch.setattr(netlink, "update", lambda *_: None)
     with pytest.raises(Error, match="did not come out on top"), drivers.on_top("xts-aes-aesni"):
         pass
 

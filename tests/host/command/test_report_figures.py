@@ -6,19 +6,19 @@ import json
 import random
 import re
 import sys
-from contextlib import ExitStack
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 import xts_aesni.report
-from xts_aesni import cli, signals
+from xts_aesni import cli, signals, system
 from xts_aesni.errors import Error
 from xts_aesni.kernel import blocks, journal, storage
 from xts_aesni.measure import bench, fio, machine
-from xts_aesni.report import advice, ciphers, disks, model, saved, summary
+from xts_aesni.report import advice, ciphers, disks, model, page, summary
 
 HOSTILE = "<script>alert(1)</script> $\\frac$ \x1b[2J"
 BARE = b"""{"format": 1, "date": "", "rounds": 2, "runtime_ms": 1,
@@ -50,7 +50,7 @@ def disk_rows(gain=lambda cell: 1, noise=0.01, rounds=10, seed=0):
             ],
             None if cell[0] == "none" else 1,
         )
-        for cell in disks.cells(model.SETUPS)
+        for cell in model.cells(model.SETUPS)
     ]
 
 
@@ -70,7 +70,7 @@ def report():
         "disks": rows,
         "skipped": {},
     }
-    ciphers.measure(Module(), report, lambda *_: None)
+    ciphers.measure(Module(), report)
     return advice.add_to(report)
 
 
@@ -89,7 +89,9 @@ def show(tmp_path, monkeypatch, capsys):
 
 
 def test_interval():
-    assert disks.estimate([1, 2, 3, 4]) == {"mean": 2.5, "margin": 2.05}
+    runs = [fio.FioRun(speed, 1, 1, 1, 1) for speed in (1, 2, 3, 4)]
+    row = disks.row(("none", "rand-4k-d1", "read"), runs, None)
+    assert row["mb_s"] == {"mean": 2.5, "margin": 2.05}
 
 
 def test_cipher_figures(report):
@@ -125,26 +127,30 @@ def test_a_stalled_run_is_repeated_but_not_for_ever(monkeypatch):
 
 
 def test_setups_are_shuffled_within_a_workload():
-    plan = disks.cells(model.SETUPS)
+    plan = model.cells(model.SETUPS)
     order = disks.shuffled(plan)
     assert order != plan and sorted(order) == sorted(plan)
     assert [cell[1:] for cell in order] == [cell[1:] for cell in plan]
 
 
+def advise(rows):
+    return advice.add_to({"disks": rows})["advice"]
+
+
 def test_noise_alone_seldom_yields_advice():
     # Two options, each at 2.5%, would give 5 in 100.  Uncorrected intervals give over 30.
     reports = (disk_rows(noise=0.2, rounds=4, seed=seed) for seed in range(100))
-    assert sum(len(advice.advise(rows)) for rows in reports) <= 12
+    assert sum(len(advise(rows)) for rows in reports) <= 12
 
 
 def test_a_certain_but_tiny_gain_is_no_advice():
-    assert advice.advise(disk_rows(lambda cell: 1.02 if cell[0] == "ours-4096" else 1, 0)) == []
+    assert advise(disk_rows(lambda cell: 1.02 if cell[0] == "ours-4096" else 1, 0)) == []
 
 
 def test_advice_names_its_gains_and_its_losses():
     effects = {"rand-4k-d1": 1.3, "seq-128k-d32": 0.5}
     rows = disk_rows(lambda cell: effects.get(cell[1], 1) if cell[0] == "ours-4096" else 1, 0)
-    (item,) = advice.advise(rows)
+    (item,) = advise(rows)
     assert item["topic"] == "sector_size"
     assert [(c["workload"], c["percent"]) for c in item["gains"]] == [("rand-4k-d1", 30)] * 2
     assert [(c["workload"], c["percent"]) for c in item["losses"]] == [("seq-128k-d32", -50)] * 2
@@ -160,8 +166,9 @@ def test_advice_names_its_gains_and_its_losses():
 )
 def test_a_loss_and_a_small_gain_are_told_from_noise(gain, verdict, words):
     rows = disk_rows(lambda cell: {"stock": 0.5, "ours-4096": gain}.get(cell[0], 1), 0)
-    assert advice.verdicts(rows) == {"driver": "faster", "sector_size": verdict}
-    (line,) = advice.unadvised(rows)
+    report = advice.add_to({"disks": rows})
+    assert report["verdicts"] == {"driver": "faster", "sector_size": verdict}
+    (line,) = advice.unadvised(report)
     assert words in line
 
 
@@ -191,8 +198,8 @@ def test_page_stands_alone_and_text_stays_text(report, show, tmp_path):
 @pytest.mark.parametrize("dropped", [("disks", "advice"), ("ciphers", "keys")])
 def test_one_level_alone(report, show, tmp_path, dropped):
     assert show(report | dict.fromkeys(dropped, []), "-o", "page")[0] == 0
-    page = (tmp_path / "page").read_text()
-    assert ("Disk level" in page) == ("disks" not in dropped) != ("Cipher level" in page)
+    text = (tmp_path / "page").read_text()
+    assert ("Disk level" in text) == ("disks" not in dropped) != ("Cipher level" in text)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -211,7 +218,7 @@ def test_saved_by_an_editor(report, show, tmp_path, encoding):
         (b'{"rows": []}', (), '"format": 1'),
         (b'{"format": 1}', ("-o", "page"), "date is missing"),
         (b" " * (5 << 20), (), "than 4 MiB"),
-        (b"{}", ("-o", "saved"), "would replace"),
+        (BARE, ("-o", "saved"), "not a report's page"),
         (BARE, ("-o", "no/page"), "cannot write"),
         (BARE, ("-o", "notes"), "not a report's page"),
         (BARE, ("-o", "link"), "symbolic link"),
@@ -220,14 +227,14 @@ def test_saved_by_an_editor(report, show, tmp_path, encoding):
     ids=lambda value: str(value)[:20],
 )
 def test_bad_input_is_one_line_and_loses_nothing(show, tmp_path, content, options, cause):
-    (tmp_path / "page").write_bytes(saved.PAGE_TITLE)
+    (tmp_path / "page").write_bytes(page.TITLE)
     (tmp_path / "notes").write_text("precious")
     (tmp_path / "link").symlink_to("page")
     code, out, err = show(content, *options)
     assert (code, out, err.count("\n")) == (2, "", 1) and cause in err
     assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {
-        "page": saved.PAGE_TITLE,
-        "link": saved.PAGE_TITLE,
+        "page": page.TITLE,
+        "link": page.TITLE,
         "notes": b"precious",
         "saved": content,
     }
@@ -258,7 +265,11 @@ def test_an_earlier_page_is_replaced(chartless, show, tmp_path):
 
 
 def test_a_page_that_fails_late_loses_no_figures(chartless, show, tmp_path, monkeypatch):
-    monkeypatch.setattr(saved, "check_writable", lambda path: path.write_text("made meanwhile"))
+    def check(path, real=page.check_writable):
+        real(path)
+        path.write_text("made meanwhile")
+
+    monkeypatch.setattr(page, "check_writable", check)
     code, out, err = show(chartless, "--json", "-o", "page")
     assert (code, json.loads(out)) == (2, chartless) and "not a report's page" in err
     assert (tmp_path / "page").read_text() == "made meanwhile"
@@ -291,19 +302,9 @@ def test_a_folder_that_is_no_plain_drive_gets_a_caution(chartless, show, tmp_pat
     ],
 )
 def test_what_lies_under_a_folder(monkeypatch, fstype, layers, expected):
-    mounts = [blocks.Mount("/", "ecryptfs", "0:1", ""), blocks.Mount("/srv", fstype, "8:1", "")]
-    monkeypatch.setattr(blocks, "mounts", lambda: mounts)
-    monkeypatch.setattr(blocks.Mount, "layers", lambda _: list(map(blocks.Block, layers)))
+    mounts = SimpleNamespace(stdout=f"ecryptfs 0:1 hidden\n{fstype} 8:1 /dev/x\n")
+    monkeypatch.setattr(system, "run", lambda *_, check: mounts)
+    monkeypatch.setattr(storage.Storage, "layers", list(map(blocks.Block, layers)))
     monkeypatch.setattr(blocks.Block, "attribute", lambda block, _: layers[block.name])
     found = storage.under(Path("/srv/scratch"))
     assert (found.in_ram, found.encrypted, found.lasts) == expected
-
-
-def test_camellia_is_skipped_with_the_real_reason(report, monkeypatch):
-    def refuse(*_):
-        raise OSError(12, "Cannot allocate memory")
-
-    monkeypatch.setattr(disks, "SETUPS", {"camellia": model.SETUPS["camellia"]})
-    monkeypatch.setattr(disks.scratch, "encrypted", refuse)
-    assert disks._map_all(-1, report, ExitStack()) == {}
-    assert "Cannot allocate memory" in report["skipped"]["camellia"]

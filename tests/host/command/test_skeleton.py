@@ -117,12 +117,12 @@ def test_a_reader_that_leaves_a_table_unread_is_no_finding(monkeypatch, capsys):
 
 def test_versions(monkeypatch, tmp_path, capsys):
     assert f'XTS_AESNI_VERSION\t"{version.COMMAND}"' in (SCRIPTS.parent / "xts_aesni.c").read_text()
-    monkeypatch.setattr(version, "LOADED", tmp_path / "version")
+    monkeypatch.setattr(version, "MODULE", tmp_path)
     with pytest.raises(SystemExit, match="0"):
         cli.main(["--version"])
     assert capsys.readouterr().out.startswith(f"xts-aesni {version.COMMAND} (module not loaded, ")
 
-    version.LOADED.write_text("0.9\n")
+    (tmp_path / "version").write_text("0.9\n")
     output.print_json({"field": 1})
     versions = {"command": version.COMMAND, "module": "0.9", "kernel": os.uname().release}
     assert json.loads(capsys.readouterr().out) == {"field": 1, "versions": versions}
@@ -174,19 +174,16 @@ def test_cells_stay_text_and_whole(capsys):
 def test_progress_without_a_terminal_is_plain_lines(monkeypatch, capsys):
     clock = iter([0, 1, 20])
     monkeypatch.setattr(output.time, "monotonic", lambda: next(clock))
-    with output.progress("work", 10) as advance:
-        advance()
-        advance(label="more work")
-    assert capsys.readouterr() == ("", "xts-aesni: more work: 20%, about 80 s left\n")
+    assert [*output.track("work", "abc", 10)] == [*"abc"]
+    assert capsys.readouterr() == ("", "xts-aesni: work: 20%, about 80 s left\n")
 
 
 def test_progress_on_a_terminal_keeps_off_standard_output(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    with output.progress("[/work]", 2) as advance:
-        advance()
+    assert [*output.track("[/work]", "ab")] == [*"ab"]
     out, err = capsys.readouterr()
-    assert out == "" and "[/work]" in err and "50%" in err
+    assert out == "" and "[/work]" in err and "100%" in err
 
 
 def test_programs_fail_in_one_line():

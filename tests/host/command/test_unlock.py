@@ -15,8 +15,8 @@ import pytest
 from support import LAUNCHER
 from support.command import command
 from support.samples import CHEAP_KDF, KEY, cryptsetup, luks, write
-from xts_aesni import memory
-from xts_aesni.luks import attempt, crypttab, header, library
+from xts_aesni import memory, system
+from xts_aesni.luks import attempt, crypttab, header
 
 SECRET = "open sesame"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
@@ -32,7 +32,7 @@ def formatted(tmp_path_factory):
 def here(formatted, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(crypttab, "PATH", tmp_path / "crypttab")
-    monkeypatch.setattr(crypttab, "CMDLINE", tmp_path / "cmdline")
+    monkeypatch.setattr(system, "CMDLINE", tmp_path / "cmdline")
     monkeypatch.setattr(crypttab, "DISKS", tmp_path / "disk")
     monkeypatch.setattr(attempt, "KEY_FOLDERS", [tmp_path / "keys.d"])
     monkeypatch.setattr(os, "isatty", lambda _: False)
@@ -127,13 +127,13 @@ OTHER = UUID.replace("0", "9")
 )
 def test_the_kernels_command_line(words, known):
     write(Path("padded"), f"pad{SECRET}")
-    write(crypttab.CMDLINE, f"{words}\n")
+    write(system.CMDLINE, f"{words}\n")
     assert opens() if known else "needs a passphrase" in export().err
 
 
 def test_no_options_are_offered_that_would_displace_crypttabs():
     def lines(words):
-        write(crypttab.CMDLINE, f"rd.luks.uuid={UUID} {words}")
+        write(system.CMDLINE, f"rd.luks.uuid={UUID} {words}")
         entries = crypttab.Boot().entries_for("root", Path("img"), UUID)
         return [entry.line([*entry.words, "new"]) for entry in entries if entry.start]
 
@@ -253,12 +253,53 @@ def test_a_token_with_no_plugin_or_a_damaged_one_is_named():
     assert "acme" not in export("--token-type=clevis").err
 
 
-def test_a_library_too_old_to_give_its_json(monkeypatch):
-    with header.load(Path("img")) as found:
-        expected = found.metadata
-    monkeypatch.setattr(library, "has", lambda _: False)
-    with header.load(Path("img")) as found:
-        assert found.metadata == expected
+def test_a_damaged_copy_is_passed_over_and_left_as_it_is():
+    expected = header.Header(Path("img")).metadata
     with open("img", "r+b") as image:
         os.pwrite(image.fileno(), b"damage", 4100)
-    export("-d", "secret").refused("first copy", "damaged")
+    damaged = Path("img").read_bytes()
+    assert header.Header(Path("img")).metadata == expected
+    assert opens("-d", "secret") and Path("img").read_bytes() == damaged
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize("size", ["64k", "4m"])
+def test_metadata_of_any_size(size, damaged):
+    Path("large").mkdir()
+    image = write(Path("large/img"), bytes(24 * MIB))
+    layout = ("--type=luks2", f"--luks2-metadata-size={size}", "--sector-size=512")
+    key = f"--master-key-file={write(Path('whole'), KEY)}"
+    cryptsetup("luksFormat", "-q", *layout, *CHEAP_KDF, key, image, "secret")
+    with image.open("r+b") as file:
+        file.write(bytes(4096 * damaged))
+    assert opens("-d", "secret", device=image)
+
+
+def test_a_token_that_may_want_a_touch_comes_after_all_that_need_nobody(monkeypatch):
+    asked = []
+    monkeypatch.setattr(header.Header, "try_token", lambda _, n, pin: (asked.append(n), -1)[1])
+    kinds = enumerate(("systemd-fido2", "systemd-tpm2", "systemd-pkcs11"))
+    tokens = {number: {"type": kind, "keyslots": ["0"]} for number, kind in kinds}
+    monkeypatch.setattr(header.Header, "tokens", lambda _: tokens)
+    export().refused("needs a passphrase")
+    assert asked == [1, 0, 2]
+
+    add_slot("")
+    table("data img none try-empty-password")
+    assert opens() and asked[3:] == [1]
+
+
+def test_a_plugin_that_never_answers_is_named_and_left_behind(monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(header.Header, "_ask_token", lambda *_: release.wait() - 2)
+    text = write(Path("token"), json.dumps({"type": "acme", "keyslots": ["0"]}))
+    cryptsetup("token", "import", "--json-file", text, "img")
+    try:
+        outcome = export("--timeout=2")
+        assert "xts-aesni: waiting for token 0 of img (acme)\n" in outcome.err
+        assert outcome.code == 2 and "gave up waiting for token 0" in outcome.err
+        add_slot("")
+        table("data img none try-empty-password")
+        assert opens("--timeout=1")
+    finally:
+        release.set()

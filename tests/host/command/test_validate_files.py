@@ -7,7 +7,6 @@ import os
 import re
 from contextlib import nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -21,17 +20,13 @@ def faults(monkeypatch, tmp_path):
     """Two drivers, "a" and "b".  A function stored here under a driver's name spoils its output."""
     faults = {}
 
-    def open_driver(name):
-        cipher = SimpleNamespace(driver=name)
-        spoil = faults.get(name, bytes)
-        cipher.set_key = lambda key: setattr(cipher, "key", key)
-        cipher.encrypt = lambda iv, data: spoil(xts(cipher.key, iv, data))
-        cipher.decrypt = lambda iv, data: spoil(xts(cipher.key, iv, data, encrypt=False))
-        return nullcontext(cipher)
+    def crypt(name, key, encrypt, units):
+        return [faults.get(name, bytes)(xts(key, *unit, encrypt=encrypt)) for unit in units]
 
-    loaded = [drivers.Driver(name, drivers.XTS, drivers.MODULE, 1, 1) for name in "ab"]
+    loaded = [drivers.Driver(name, "xts_aesni", 1, 1) for name in "ab"]
     monkeypatch.setattr(drivers, "registered", lambda: loaded)
-    monkeypatch.setattr(afalg, "Xts", open_driver)
+    monkeypatch.setattr(afalg, "transform", nullcontext)
+    monkeypatch.setattr(afalg, "crypt", crypt)
     monkeypatch.chdir(tmp_path)
     return faults
 

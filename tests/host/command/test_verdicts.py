@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from xts_aesni.measure import conclusion, disk_comparison, machine, null_disk, savings, stats
-from xts_aesni.measure.verdict import Verdict
+from xts_aesni.measure import conclusion, disk_comparison, machine, null_disk, stats
 from xts_aesni.verbs import compare
 
 
@@ -21,21 +20,21 @@ def test_student_t_matches_the_tables(confidence, freedom, t):
 @pytest.mark.parametrize(
     "new, verdict",
     [
-        ([150, 310, 440], Verdict.FASTER),
-        ([50, 105, 145], Verdict.SLOWER),
-        ([300, 190, 700], Verdict.UNCLEAR),
-        ([100, 200, 300], Verdict.UNCLEAR),
-        ([900], Verdict.UNCLEAR),
+        ([150, 310, 440], stats.FASTER),
+        ([50, 105, 145], stats.SLOWER),
+        ([300, 190, 700], stats.UNCLEAR),
+        ([100, 200, 300], stats.UNCLEAR),
+        ([900], stats.UNCLEAR),
     ],
 )
 def test_three_verdicts(new, verdict):
-    assert stats.ratio([100, 200, 300][: len(new)], new).verdict is verdict
+    assert stats.ratio([100, 200, 300][: len(new)], new).verdict == verdict
 
 
 def test_equal_drivers_seldom_get_a_verdict():
     chance = random.Random(1)
     noise = ([chance.lognormvariate(0, 0.2) for _ in range(6)] for _ in range(800))
-    alarms = sum(stats.ratio(old, next(noise)).verdict is not Verdict.UNCLEAR for old in noise)
+    alarms = sum(stats.ratio(old, next(noise)).verdict != stats.UNCLEAR for old in noise)
     assert 8 <= alarms <= 32  # one in twenty of 400
 
 
@@ -104,7 +103,7 @@ def saved(reads=(0, 0), writes=(0, 0), sector=4096, ours=None):
         if (row["sector_bytes"], row["direction"]) == (512, "write"):
             row["stock_mb_s"] = 500
     stat = "".join(f"  {count} 7 {count * kib * 2} 7" for count, kib in (reads, writes)) + " 0 9 9"
-    return savings.total([savings.of_volume("data", sector, stat, 1000, rows)])
+    return conclusion.estimate([conclusion.saved_on("data", sector, stat, 1000, rows)])
 
 
 MILLION = 10**6

@@ -138,7 +138,7 @@ def test_the_probes_answer_must_be_whole():
     mixed = volume(crypt("aes-cbc-plain"), crypt(AEAD, options="1 integrity:48:aead", start=2048))
     samples = [("cbc-aes-aesni", "?"), ("?", "authenc(hmac(sha256),xts_aesni_avx)")]
     use = interpret(("stale", "stale"), *samples)
-    assert use.ours and use.uses("xts_aesni_avx") and not use.uses("xts_aesni")
+    assert use.ours and use.xts_driver == "xts_aesni_avx"
     for broken in ([], samples[1:], [samples[0], ("?", "")], [samples[0], ("?", "\x07")]):
         assert interpret(*broken).driver is None
 
@@ -175,11 +175,9 @@ def test_records_that_wrap_around_the_ring_are_whole():
 
 
 def test_only_harmless_flags_can_be_changed():
-    before = volume(crypt(options="4 allow_discards new:7 sector_size:4096 iv_large_sectors"))
-    (after,) = before.with_flags(["no_read_workqueue", "new:7"])
-    assert after == crypt(options="4 no_read_workqueue new:7 sector_size:4096 iv_large_sectors")
-    with pytest.raises(ValueError, match="iv_large_sectors"):
-        volume(crypt()).with_flags(["iv_large_sectors"])
+    before = volume(crypt(options="4 allow_discards same_cpu_crypt new:7 sector_size:4096"))
+    (after,) = before.with_flags(["no_read_workqueue", "iv_large_sectors"])
+    assert after == crypt(options="4 no_read_workqueue allow_discards new:7 sector_size:4096")
 
 
 @pytest.mark.parametrize("key_type", ["1 ", ""])

@@ -9,7 +9,7 @@ import pytest
 
 from xts_aesni import volumes
 from xts_aesni.doctor import images, installation
-from xts_aesni.kernel import blocks, module
+from xts_aesni.kernel import blocks, module, storage
 
 RELEASE = "6.12.1-amd64"
 STUB = "/usr/lib/systemd/boot/efi/linuxx64.efi.stub"
@@ -24,7 +24,7 @@ def add_image(tmp_path, monkeypatch):
     monkeypatch.setattr(installation, "MODULES", tmp_path)
     monkeypatch.setattr(installation, "advice", lambda topic, release: f"{topic} {release}")
     monkeypatch.setattr(images, "PARTITIONS", [tmp_path / "boot"])
-    monkeypatch.setattr(blocks, "mount_of", lambda folder: None)
+    monkeypatch.setattr(storage, "under", lambda folder: storage.Storage("", []))
 
     def add(name, files="init lib/xts_aesni.ko"):
         image = tmp_path / "boot" / name
@@ -82,8 +82,7 @@ def test_no_new_image_is_asked_for_a_fallback_kernel(add_image):
 @pytest.mark.parametrize("encrypted, result", [("dm-0", "problem"), ("dm-7", "ok")])
 def test_nor_for_a_root_that_is_not_encrypted(add_image, monkeypatch, encrypted, result):
     add_image(f"initrd.img-{RELEASE}", "init")
-    monkeypatch.setattr(blocks, "mount_of", lambda folder: blocks.Mount("/", "ext4", "", ""))
-    monkeypatch.setattr(blocks.Mount, "layers", lambda _: list(map(blocks.Block, ["dm-1", "dm-0"])))
+    monkeypatch.setattr(storage.Storage, "layers", list(map(blocks.Block, ["dm-1", "dm-0"])))
     monkeypatch.setattr(blocks.Block, "sectors", 8)
     monkeypatch.setattr(volumes, "opened_by_cryptsetup", lambda: [blocks.Block(encrypted)])
     assert [each.result for each in images.check([RELEASE], "")] == [result]

@@ -33,8 +33,7 @@ def bindings(tmp_path, monkeypatch):
 
     def read(text):
         crypttab.PATH.write_text(text)
-        with headers.every([]) as found:
-            return tpm.bindings(found)
+        return tpm.bindings(headers.every([]))
 
     return read
 
