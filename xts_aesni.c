@@ -20,7 +20,7 @@
 #include "src/known_answers.h"
 #include "src/request.h"
 
-#define XTS_AESNI_VERSION	"1.2.0"
+#define XTS_AESNI_VERSION	"1.2.1"
 
 /* Above every stock CPU driver. */
 #define DEFAULT_PRIORITY	1000

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import files
 
-COMMAND = "1.2.0"  # as in xts_aesni.c
+COMMAND = "1.2.1"  # as in xts_aesni.c
 MODULE = Path("/sys/module/xts_aesni")
 
 
