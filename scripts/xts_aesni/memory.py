@@ -25,6 +25,8 @@ def guarded() -> Iterator[None]:
     """For a verb that holds a key.  Locking also keeps our code off a disk that is suspended."""
     syscall(Call.PRCTL, PR_SET_DUMPABLE, 0)
     _set_soft_limit(resource.RLIMIT_CORE, 0)  # for the programs that we run
+    # Each volume's header keeps a few open.
+    _set_soft_limit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
 
     # Under a limit, locking would work now and fail an allocation later.  Root has no limit.
     unlimited = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] == resource.RLIM_INFINITY

@@ -100,6 +100,7 @@ def track(title: str, items: Iterable[T], count: int | None = None) -> Iterator[
         with Progress(
             console=Console(stderr=True),
             transient=True,
+            redirect_stdout=False,
             refresh_per_second=2,
             speed_estimate_period=3600,
         ) as bar:

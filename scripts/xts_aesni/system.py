@@ -67,7 +67,7 @@ def run(
 
 
 def detach(script: Path, *args: str, **streams: Any) -> subprocess.Popen[Any]:
-    """Start a Python script that has no key, lock or terminal of ours, and may outlast us."""
+    """Start a Python script that may outlast us.  It has no key or terminal of ours."""
     streams = {"stdin": DEVNULL, "stdout": DEVNULL, "stderr": DEVNULL} | streams
     command = [sys.executable, "-I", "-S", str(script.absolute()), *args]
     return subprocess.Popen(command, cwd="/", start_new_session=True, **streams)

@@ -14,6 +14,11 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import NamedTuple
 
 from xts_aesni import cli, signals
+from xts_aesni.kernel import journal, reader
+
+# A fork stands for a new command, which has processes of its own.
+os.register_at_fork(after_in_child=journal._guard.cache_clear)
+os.register_at_fork(after_in_child=reader._process.cache_clear)
 
 
 class Finished(NamedTuple):

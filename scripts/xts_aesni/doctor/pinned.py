@@ -65,6 +65,6 @@ def _headers(headers: Headers) -> Iterator[Check]:
 
 def _open_volumes(opened: list[Volume]) -> Iterator[Check]:
     for volume in opened:
-        if volume.main.pinned:
+        if names_driver(volume.main.cipher):
             remedy = f"change its header, or whatever opens it, to an algorithm such as {PORTABLE}"
             yield _finding(volume.name, "the open volume", volume.main.cipher, remedy)

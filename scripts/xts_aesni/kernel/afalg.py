@@ -30,6 +30,10 @@ def _bound(name: str) -> socket.socket:
     return link
 
 
+def require() -> None:
+    _bound(drivers.XTS).close()
+
+
 def by_priority(expected: str) -> socket.socket:
     """Ask for xts(aes), as cryptsetup does, and see that this driver gains a user."""
     for _ in range(TRIES):  # as others' opening and closing can hide that
@@ -47,6 +51,7 @@ def by_priority(expected: str) -> socket.socket:
 def transform(driver: str) -> socket.socket:
     """One that stays on its driver until it is closed."""
     drivers.named(driver)
+    require()
     try:
         return _bound(driver)
     except Unavailable:  # Linux 7.3 refuses drivers' names

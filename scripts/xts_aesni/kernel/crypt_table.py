@@ -61,10 +61,6 @@ class Segment:
         return bool(ANY_DRIVER.search(self.cipher) or ONE_DRIVER.search(self.cipher))
 
     @property
-    def pinned(self) -> bool:
-        return names_driver(self.cipher)
-
-    @property
     def in_keyring(self) -> bool:
         return self.key.startswith(":")
 

@@ -140,6 +140,3 @@ def _guard() -> None:
         start_new_session=True,
     )
     atexit.register(guard.communicate, b"\n")
-
-
-os.register_at_fork(after_in_child=_guard.cache_clear)

@@ -91,6 +91,3 @@ def _process() -> tuple[socket.socket, mmap.mmap]:
         system.detach(PROGRAM, stdin=other_end, stdout=memory)
     _answer(link, None)  # its start is not the disk's time
     return link, buffer
-
-
-os.register_at_fork(after_in_child=_process.cache_clear)

@@ -50,7 +50,8 @@ def under(folder: Path, how: str = "--target") -> Storage:
     if kind != "btrfs":
         return Storage(kind, [Block.numbered(number)])
     # Its number is made up, and it may have several devices.
-    folders = [d for one in blocks.at(Path(source)) for d in BTRFS.glob(f"*/devices/{one.name}")]
+    node = Path(os.fsdecode(source.encode().decode("unicode_escape").encode("latin-1")))
+    folders = [d for one in blocks.at(node) for d in BTRFS.glob(f"*/devices/{one.name}")]
     return Storage(kind, [Block(name) for d in folders for name in sorted(os.listdir(d.parent))])
 
 

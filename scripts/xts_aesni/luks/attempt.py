@@ -144,7 +144,8 @@ class Attempt:
         return bool(pin) and self._ask_token(token, pin) >= 0
 
     def _ask_token(self, number: int, pin: bytes | None = None) -> int:
-        kind = self.header.tokens()[number]["type"]
+        if (kind := self.header.tokens()[number]["type"]) == "luks2-keyring":
+            return self.header.try_token(number)  # it waits for nothing, but Argon2 takes time
         with waiting.awaiting(f"token {number} of {self.title} ({kind})", sources.SECONDS):
             return self.header.try_token(number, pin)
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import ctypes
 import errno
 import json
+import math
 import mmap
 import os
 import weakref
@@ -30,11 +31,14 @@ REENCRYPTING = "it is being reencrypted: let `cryptsetup reencrypt` finish first
 CRYPT_ACTIVATE_KEYRING_KEY = 1 << 11
 CRYPT_FLAGS_REQUIREMENTS = 1
 CRYPT_REQUIREMENT_REENCRYPT = 0b11  # OFFLINE and ONLINE
-CRYPT_SLOT_HOLDS_VOLUME_KEY = (2, 3)  # ACTIVE and ACTIVE_LAST; an unbound slot holds another key
+HOLDS_VOLUME_KEY = (2, 3)  # CRYPT_SLOT_ACTIVE and ACTIVE_LAST; an unbound slot has another key
 LOCKS = Path("/run/cryptsetup")
 
-USUAL, LARGEST = 16 << 10, 4 << 20  # each of LUKS2's two sets of metadata
-JSON = 4096  # where that starts
+# LUKS1's header is one block.  LUKS2's two copies have 16 KiB each, or a larger power of two.
+JSON, LARGEST_COPY = 4096, 4 << 20
+USUAL_PARTS = [(0, JSON), (JSON, 12 << 10), (16 << 10, 16 << 10)]  # the start and size of each
+OTHER_PARTS = [(32 << 10 << n, 32 << 10 << n) for n in range(8)]
+LARGEST = 2 * LARGEST_COPY + (128 << 20)  # with the key slots
 STRIPES = 4000  # a key slot is so many times as long as the key
 
 
@@ -70,26 +74,39 @@ class Header:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self._disk, self._size = path, reader.Reader(path), blocks.size_of(path)
+        self.path, self._disk = path, reader.Reader(path)
         self.key: ctypes.Array[ctypes.c_char] | None = None
+        self._size = min(blocks.size_of(path), LARGEST)
         self.copy = os.memfd_create("luks")
         weakref.finalize(self, os.close, self.copy)
         os.ftruncate(self.copy, self._size)
 
-        readable = self._fetch(0, USUAL) & self._fetch(USUAL, USUAL)
+        # Each part by itself, so that a bad sector costs no other.
+        readable = all([self._fetch(*part) for part in USUAL_PARTS])
         if self._load() < 0:
-            self._fetch(0, 2 * LARGEST)
+            for part in OTHER_PARTS:
+                self._fetch(*part)
             if (status := self._load()) < 0:
-                cause = f" ({library.complaint(status)})".replace(" (Invalid argument)", "")
-                raise NotLuks(f"{path} has no LUKS header{cause}") if readable else Unreadable(path)
+                cause = library.complaint(status).replace(f"/proc/self/fd/{self.copy}", str(path))
+                why = "" if cause == os.strerror(errno.EINVAL) else f" ({cause})"
+                raise NotLuks(f"{path} has no LUKS header{why}") if readable else Unreadable(path)
 
         self.version = 1 if self._text("crypt_get_type") == "LUKS1" else 2
         self.uuid = self._text("crypt_get_uuid").lower()
         self.cipher = f"{self._text('crypt_get_cipher')}-{self._text('crypt_get_cipher_mode')}"
         self.key_bytes = self.call("crypt_get_volume_key_size")
         self.offset = self.call("crypt_get_data_offset")  # in 512-byte sectors
-        # Those that hold the volume's key, in the order that cryptsetup tries them.
-        self.slots = sorted(self._fetch_slots(), key=lambda slot: -slot.priority)
+
+        numbers = range(library.call("crypt_keyslot_max", b"LUKS%d" % self.version))
+        held = [n for n in numbers if self.call("crypt_keyslot_status", n) in HOLDS_VOLUME_KEY]
+        # Only what is mapped is locked, and so kept out of swap.
+        end = max((sum(self._area(number)) for number in held), default=JSON)
+        self._locked = mmap.mmap(self.copy, min(end, self._size))
+        # In the order that cryptsetup tries them.
+        self.slots = sorted(map(self._fetch_slot, held), key=lambda slot: -slot.priority)
+        if self.version == 1:  # it has no tokens, so clevis keeps its own behind the key slots
+            gap = sum(self._area(numbers[-1]))
+            self._fetch(gap, min(self.offset * 512 - gap, reader.LARGEST))
 
     def _load(self) -> int:
         self.handle, path = c_void_p(), b"/proc/self/fd/%d" % self.copy
@@ -101,28 +118,28 @@ class Header:
 
     def _fetch(self, start: int, size: int) -> bool:
         """Copy the blocks that hold these bytes.  False if some cannot be read."""
-        end, whole = min(start + size + -(start + size) % reader.BLOCK, self._size), True
+        end = min(math.ceil((start + size) / reader.BLOCK) * reader.BLOCK, self._size)
         for at in range(start - start % reader.BLOCK, end, reader.LARGEST):
-            data = self._disk.read(at, min(end - at, reader.LARGEST))
-            os.pwrite(self.copy, data or b"", at)
-            whole &= bool(data)
-        return whole
+            try:
+                if not (data := self._disk.read(at, min(end - at, reader.LARGEST))):
+                    return False
+            except reader.Failing as error:
+                raise Unreadable(self.path) from error
+            os.pwrite(self.copy, data, at)
+        return True
 
-    def _fetch_slots(self) -> Iterator[Slot]:
-        start, room, cost, end = c_uint64(), c_uint64(), _Pbkdf(), JSON
-        for number in range(library.call("crypt_keyslot_max", b"LUKS%d" % self.version)):
-            self.call("crypt_keyslot_area", number, byref(start), byref(room))
-            end = max(end, start.value + room.value)
-            if self.call("crypt_keyslot_status", number) in CRYPT_SLOT_HOLDS_VOLUME_KEY:
-                self.call("crypt_keyslot_get_pbkdf", number, byref(cost))
-                priority = self.call("crypt_keyslot_get_priority", number)
-                readable = self._fetch(start.value, room.value)
-                data = os.pread(self.copy, min(room.value, STRIPES * self.key_bytes), start.value)
-                yield Slot(number, priority, cost.memory_kb << 10, readable, bytes(512) in data)
-        if self.version == 1:  # it has no tokens, so clevis keeps its own behind the key slots
-            self._fetch(end, min(self.offset * 512 - end, reader.LARGEST))
-        # Only what is mapped is locked, and so kept out of swap.
-        self._locked = mmap.mmap(self.copy, min(end, self._size))
+    def _area(self, slot: int) -> tuple[int, int]:
+        start, size = c_uint64(), c_uint64()
+        self.call("crypt_keyslot_area", slot, byref(start), byref(size))
+        return start.value, size.value
+
+    def _fetch_slot(self, number: int) -> Slot:
+        (start, size), cost = self._area(number), _Pbkdf()
+        self.call("crypt_keyslot_get_pbkdf", number, byref(cost))
+        priority = self.call("crypt_keyslot_get_priority", number)
+        readable = self._fetch(start, size)
+        data = os.pread(self.copy, min(size, STRIPES * self.key_bytes), start)
+        return Slot(number, priority, cost.memory_kb << 10, readable, bytes(512) in data)
 
     def call(self, function: str, *args: object) -> int:
         return library.call(function, self.handle, *args)
@@ -133,7 +150,7 @@ class Header:
     @cached_property
     def metadata(self) -> dict[str, Any]:
         """LUKS2's JSON, which the library has repaired if it had to.  Empty for LUKS1."""
-        text = os.pread(self.copy, LARGEST, JSON).partition(b"\0")[0]
+        text = os.pread(self.copy, LARGEST_COPY, JSON).partition(b"\0")[0]
         return dict(json.loads(os.fsdecode(text))) if self.version == 2 else {}
 
     @property

@@ -16,8 +16,8 @@ class Offer:
     """One serves a whole command, so that crypttab is read and a passphrase asked for once."""
 
     def __init__(self, args: argparse.Namespace | None = None) -> None:
-        """A verb that only looks has no such options, and mounts no device to find a header."""
-        self.args, self.may_mount = args or argparse.Namespace(header=[]), bool(args)
+        self.args = args or argparse.Namespace(header=[])
+        self.may_mount = args is not None  # to find a header; a verb that only looks does not
         self.headers: list[str] = self.args.header
         self.boot = crypttab.Boot()
         self.passphrases: list[bytes] = []

@@ -46,8 +46,10 @@ def in_kernel(pair: Sequence[str], rounds: int) -> Iterator[Timed]:
 
 
 def by_cryptsetup(pair: Sequence[str], rounds: int) -> Iterator[Timed]:
-    # They take turns to go first, so that drift favours neither.
-    turns = [(bits, side ^ n % 2) for bits in KEY_BITS for n in range(rounds) for side in (0, 1)]
+    system.find("cryptsetup")
+    afalg.require()
+    sides = ([0, 1, 1, 0] * rounds)[: 2 * rounds]  # so that drift favours neither
+    turns = list(product(KEY_BITS, sides))
     runs: dict[tuple[int, int], list[list[float]]] = {turn: [] for turn in turns}
     for bits, side in output.track("running cryptsetup benchmark", turns):
         runs[bits, side].append(parse(_benchmark(pair[side], bits), bits))

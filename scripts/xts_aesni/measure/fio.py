@@ -131,10 +131,12 @@ def _supervise(folder: Path, jobs: Sequence[Job], watch: Watch) -> None:
             stderr=log,
         )
     try:
-        seen: dict[int, float] = {}  # when the folder first had so many files
+        files, since = 0, time.monotonic()  # each job adds some
         # Waiting with a timeout would poll far more often, and disturb the measurement.
         while process.poll() is None:
-            watch(time.monotonic() - seen.setdefault(len(os.listdir(folder)), time.monotonic()))
+            if (count := len(os.listdir(folder))) > files:
+                files, since = count, time.monotonic()
+            watch(time.monotonic() - since)
             time.sleep(POLL_SECONDS)
     finally:
         with signals.uninterrupted(), suppress(subprocess.TimeoutExpired):

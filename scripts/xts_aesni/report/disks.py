@@ -35,10 +35,13 @@ def measure(module: Bench | None, report: Fields, folder: Path | None, mib: int)
             "in_ram": below.in_ram,
             "encrypted": below.encrypted,
         }
+        seconds = report["rounds"] * len(cells(SETUPS)) * report["runtime_ms"] / 1000
+        output.note(f"filling the scratch disk, and then timing it for at least {seconds:.0f} s")
         scratch.fill(disk, mib)
         # They overlie each other, which does no harm: nobody reads the data for its meaning.
         devices = {"none": disk}
-        for name, (_, cipher, sector) in [*SETUPS.items()][1:]:
+        for name in (name for name in SETUPS if name != "none"):
+            _, cipher, sector = SETUPS[name]
             try:
                 mapping = mappings.throwaway(disk, f"capi:{ciphers[cipher]}-plain64", sector=sector)
                 devices[name] = stack.enter_context(mapping).descriptor

@@ -10,7 +10,8 @@ import jinja2
 from .. import files
 from ..errors import Error
 from ..measure import machine
-from . import advice, charts, model, wording
+from . import advice, charts, model
+from .wording import cautions, describe, number, percent, plus_minus
 
 TEMPLATE = Path(__file__).with_name("page.html")
 TITLE = b"<title>What encryption costs on "  # as in the template
@@ -19,13 +20,14 @@ HEAD = 512  # bytes, within which that starts
 
 def render(report: model.Fields) -> str:
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.filters.update(vars(wording), base64=lambda svg: base64.b64encode(svg.encode()).decode())
+    pages.filters.update({each.__name__: each for each in (describe, number, percent, plus_minus)})
+    pages.filters["base64"] = lambda svg: base64.b64encode(svg.encode()).decode()
     return pages.from_string(TEMPLATE.read_text("utf-8")).render(
         report,
         model=model,
         charts=charts,
         where=machine.summary(report["machine"]),
-        cautions=wording.cautions(report),
+        cautions=cautions(report),
         flags=advice.FLAGS,
         unadvised=advice.unadvised(report),
         disk=model.index(report["disks"], model.CELL),

@@ -24,7 +24,8 @@ def show(report: Fields) -> None:
         output.say(*(f"  {describe(change)}" for change in item["gains"]))
         output.say(*(f"  but {describe(change)}" for change in item["losses"]))
         output.say(f"    {item['command']}", *_wrap(f"Risk: {item['risk']}", "  "))
-    for text in (*advice.unadvised(report), advice.FLAGS, *cautions(report)):
+    flags = [advice.FLAGS] if report["disks"] else []
+    for text in (*advice.unadvised(report), *flags, *cautions(report)):
         output.say("", *_wrap(text))
 
 

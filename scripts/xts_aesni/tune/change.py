@@ -104,6 +104,8 @@ def undo(volume: Volume, setup: Setup, dry_run: bool) -> tuple[Setup, Lasting] |
         obstacle = "it is read-only: open it for writing; then repeat --undo, to restore its header"
     elif not dry_run:
         _store(volume, now, old, "repeat --undo later, to restore its header")
+    elif old.header != now.header:
+        header_flags.require_writable(volume.header)
     if obstacle:
         raise Error(obstacle, Exit.FINDING)
     if not dry_run:

@@ -63,7 +63,8 @@ class Outcome:
             return [*map(plain, value)] if isinstance(value, (list, tuple)) else value
 
         fields = vars(self) | self.lasting._asdict() | {"figures": self.figures()}
-        fields["crypttab_line"] = dict(self.lasting.edits[::-1]).get(str(crypttab.PATH))
+        lines = (edit.line for edit in self.lasting.edits if edit.place == str(crypttab.PATH))
+        fields["crypttab_line"] = next(lines, None)
         return {name: plain(fields[name]) for name in fields if name not in ("samples", "lasting")}
 
 
@@ -128,7 +129,9 @@ def _show_figures(outcome: Outcome, emulated: bool) -> None:
             print_table(headers, rows, headers[3:])
         else:
             say("", "Writes were not measured, so no flag that acts on them is advised.")
-    say("", *[machine.EMULATED] * emulated)
+    say("")
+    if emulated:
+        say(machine.EMULATED)
     for loop in outcome.page_caches:
         say(f"These reads timed the page cache beneath {loop}, not the disk, so they overstate")
         say(f"any gain. Turn that off first: sudo losetup --direct-io=on {loop}")

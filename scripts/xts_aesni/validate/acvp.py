@@ -18,6 +18,7 @@ from ..kernel import afalg
 from .case import MAX_ITEMS, Answers, Case, Field, VectorFile
 
 ALGORITHM = "ACVP-AES-XTS"
+REPEATED = ("vsId", "algorithm", "revision", "isSample")  # in a response
 MAX_DEPTH = 16  # NIST's files have 7 levels
 
 # All that NIST allows, in whole bytes.  Its server picks no pair of lengths that would leave
@@ -188,18 +189,22 @@ def _case(group: Group, test: Node, answer: Node | None) -> Case:
 
 
 def _response(document: object, sets: list[Node], answers: Answers) -> bytes:
-    """Turns the prompt's vector sets into their answers."""
-    for vector_set in sets:
-        groups = []
-        for shared, group in _groups(vector_set):
-            asked = "ct" if shared.encrypt else "pt"
-            tests = [
-                {"tcId": test.members["tcId"], asked: answers[test.name].hex().upper()}
-                for test in group.children("tests", "tcId")
-                if test.name in answers
-            ]
-            groups.append({"tgId": group.members["tgId"], "tests": tests})
-        for member in vector_set.members.keys() - {"vsId", "algorithm", "revision", "isSample"}:
-            del vector_set.members[member]
-        vector_set.members["testGroups"] = groups
-    return json.dumps(document, indent=2).encode() + b"\n"
+    by_identity = {id(each.members): each for each in sets}
+
+    def answer_group(shared: Group, group: Node) -> object:
+        asked = "ct" if shared.encrypt else "pt"
+        tests = [
+            {"tcId": test.members["tcId"], asked: answers[test.name].hex().upper()}
+            for test in group.children("tests", "tcId")
+            if test.name in answers
+        ]
+        return {"tgId": group.members["tgId"], "tests": tests}
+
+    def answer(item: Any) -> object:
+        if not (found := by_identity.get(id(item))):
+            return item
+        kept = {name: item[name] for name in REPEATED if name in item}
+        return {**kept, "testGroups": [answer_group(*group) for group in _groups(found)]}
+
+    response = list(map(answer, document)) if isinstance(document, list) else answer(document)
+    return json.dumps(response, indent=2).encode() + b"\n"

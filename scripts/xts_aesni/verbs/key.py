@@ -54,7 +54,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     protection.add_argument("--plain", action="store_true", help="leave the key unprotected")
     export.add_argument("--comment", metavar="TEXT", default="", help="a note to keep with the key")
     unlock.add_options(export)
-    waiting.add_option(export)
 
     show = action("show", "Print a backup's scope and the SHA-256 of its key, never the key.")
     show.set_defaults(action=run_show)
@@ -80,9 +79,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--pbkdf", choices=("argon2id", "argon2i", "pbkdf2"), help=text)
     add("--pbkdf-memory", metavar="KIB", type=count, help=text)
     add("--pbkdf-force-iterations", metavar="N", type=count, help=text)
-    waiting.add_option(restore)
 
     for subparser in (export, show, open_, restore):
+        waiting.add_option(subparser)
         output.add_json_option(subparser)
 
 

@@ -97,7 +97,8 @@ def survey(texts: Sequence[str]) -> list[probe.Use] | None:
 
 
 def pick(texts: Sequence[str], known: list[Block]) -> list[Block]:
-    return [*{block: None for text in texts for block in naming.select(text, known)}] or known
+    named = [block for text in texts for block in naming.select(text, known)]
+    return list(dict.fromkeys(named)) if texts else known
 
 
 def judge(uses: Sequence[probe.Use], named: bool) -> Exit:
@@ -170,7 +171,7 @@ def show(report: dict[str, Any]) -> None:
     for volume in report["volumes"]:
         driver = "dm-inlinecrypt" if volume["target"] == "inlinecrypt" else volume["driver"]
         cells = [volume[key] or "?" for key in ("cipher", "key_bits", "sector_size")]
-        flags = [*(volume["flags"] if report["complete"] else "?")]
+        flags = [*volume["flags"]] if report["complete"] else ["?"]
         flags += [state for state in ("read_only", "suspended") if volume[state]]
         flags += ["HEADER_LOST"] if volume["warning"] else []
         rows.append([volume["name"], driver, *cells, " ".join(flags) or "-"])

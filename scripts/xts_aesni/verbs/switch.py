@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         move.move(volume, driver, dry_run=args.dry_run)
         outcomes[volume.name].result = "would_move" if args.dry_run else "moved"
         if not args.dry_run:
-            confirm(outcomes[volume.name], probe.examine(volume), driver)
+            confirm(outcomes[volume.name], volume, driver)
 
     codes = []
     for volume, error in health.in_turn(to_move, work):
@@ -82,10 +82,11 @@ def run(args: argparse.Namespace) -> int:
     return worst([*codes, Exit.FINDING if held else Exit.OK])
 
 
-def confirm(outcome: Switch, use: probe.Use, driver: str) -> None:
-    outcome.after = use.driver or "unknown"
-    if not use.driver:
+def confirm(outcome: Switch, volume: Volume, driver: str) -> None:
+    outcome.after = "unknown"
+    if not (use := probe.examine(volume)).driver:
         raise Error(f"reloaded, but its driver is unknown: {use.why_unknown}", Exit.UNKNOWN)
+    outcome.after = use.driver
     if use.xts_driver != driver:
         raise Error(f"it is on {use.driver} instead: did another program reload it?", Exit.FINDING)
 

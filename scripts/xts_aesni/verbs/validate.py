@@ -23,6 +23,7 @@ from typing import Any
 from .. import files, output
 from ..errors import Error, Exit
 from ..kernel import afalg, drivers
+from ..output import say
 from ..validate import acvp, runner, xtsvs
 from ..validate.case import VectorFile
 
@@ -150,14 +151,14 @@ def show(results: list[dict[str, Any]], inputs: dict[Path, VectorFile]) -> None:
 
     for result, (path, vectors) in zip(results, inputs.items()):
         for tally in result["drivers"]:
-            for case, problem in (each.values() for each in tally["mismatches"][:MISMATCHES_SHOWN]):
-                output.say(f"{path}: MISMATCH in {case} on {tally['driver']}: {problem}")
+            for one in tally["mismatches"][:MISMATCHES_SHOWN]:
+                say(f"{path}: MISMATCH in {one['case']} on {tally['driver']}: {one['problem']}")
             if (more := tally["failed"] - MISMATCHES_SHOWN) > 0:
-                output.say(f"{path}: {more} more on {tally['driver']}, which --json lists")
+                say(f"{path}: {more} more on {tally['driver']}, which --json lists")
         unsupported = Counter(case.unsupported for case in vectors.cases if case.unsupported)
-        output.say(*(f"{path}: {count} unsupported: {why}" for why, count in unsupported.items()))
+        say(*(f"{path}: {count} unsupported: {why}" for why, count in unsupported.items()))
         if result["response"]:
             gaps = ", without the unsupported cases' answers" if unsupported else ""
-            output.say(f"{path}: response in {result['response']}{gaps}")
+            say(f"{path}: response in {result['response']}{gaps}")
         elif vectors.respond:
-            output.say(f"{path}: no response written")
+            say(f"{path}: no response written")

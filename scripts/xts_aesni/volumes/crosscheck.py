@@ -111,7 +111,8 @@ class Crosscheck:
             return
         for sector in piece.split(piece.segment.sector_size):
             if self.copy:
-                span = slice(at := sector.offset - piece.offset, at + sector.size)
+                start = sector.offset - piece.offset
+                span = slice(start, start + sector.size)
                 self._count(sector, first and first[span], second and second[span])
             else:
                 self._settle(sector)

@@ -2,73 +2,56 @@
 """What `status` found, in Prometheus's text format."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import output
 
-Sample = tuple[Mapping[str, object], object]  # labels and a value, which is None if unknown
-
+SIDES = {"ours": True, "other": False, "unknown": None}
 LOST = {"found": False, "lost": True}
 INFO_LABELS = ("format", "device", "cipher", "key_bits", "sector_size", "driver")
 
 
 def lines(report: Mapping[str, Any]) -> Iterator[str]:
-    def one(value: object) -> list[Sample]:
-        return [({}, value)]
+    for name, meaning, found in _metrics(report):
+        samples = found if isinstance(found, list) else [({}, found)]
+        if known := [(labels, value) for labels, value in samples if value is not None]:
+            yield f"# HELP xts_aesni_{name} {meaning}"
+            yield f"# TYPE xts_aesni_{name} {'counter' if name.endswith('_total') else 'gauge'}"
+        for labels, value in known:
+            pairs = ",".join(f"{key}={_quoted(text)}" for key, text in labels.items() if text)
+            yield f"xts_aesni_{name}{f'{{{pairs}}}' if pairs else ''} {value:d}"
 
-    def each(field: str, volumes: Sequence[Mapping[str, Any]]) -> list[Sample]:
-        return [({"volume": volume["name"]}, volume[field]) for volume in volumes]
 
-    volumes, ahead = report["volumes"], report["lookahead"] or {}
-    eligible = [volume for volume in volumes if volume["aes_xts"] and volume["target"] == "crypt"]
-    sides = [volume["ours"] for volume in eligible]
+def _metrics(report: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
+    """Each with its value, or with a list of labels and values.  One that is unknown is None."""
+    volumes, ahead, new = report["volumes"], report["lookahead"] or {}, report["new_volumes"]
+    yield "loaded", "Whether the module is loaded.", report["loaded"]
+    yield "module_outdated", "Whether a newer is installed.", report["outdated"]
     paths = [({"driver": path["driver"]}, path["priority"]) for path in report["paths"]]
-    default = [({"driver": name}, 1) for name in [report["new_volumes"]] if name]
+    yield "path_priority", "The priority of each path on this CPU.", paths
+    yield "new_volumes_info", "The driver that new volumes get.", new and [({"driver": new}, 1)]
+    yield "fallbacks_total", "Requests served in software.", report["fallbacks"]
+    state = [({"state": ahead["state"]}, 1)] if ahead else None
+    yield "lookahead_state", "Lookahead's state: finding, idle, blind or off.", state
+    yield "lookahead_found_total", "Next pages found.", ahead.get("found")
+    yield "lookahead_missed_total", "Next pages missed.", ahead.get("missed")
 
-    yield from _metric("loaded", "Whether the module is loaded.", one(report["loaded"]))
-    yield from _metric("module_outdated", "Whether a newer is installed.", one(report["outdated"]))
-    yield from _metric("path_priority", "The priority of each path on this CPU.", paths)
-    yield from _metric("new_volumes_info", "The driver that new volumes get.", default)
-    yield from _metric("fallbacks_total", "Requests served in software.", one(report["fallbacks"]))
-    yield from _metric(
-        "lookahead_state",
-        "Lookahead's state: finding, idle, blind or off.",
-        [({"state": ahead.get("state")}, 1 if ahead else None)],
-    )
-    yield from _metric("lookahead_found_total", "Next pages found.", one(ahead.get("found")))
-    yield from _metric("lookahead_missed_total", "Next pages missed.", one(ahead.get("missed")))
-    yield from _metric(
-        "volumes",
-        "AES-XTS volumes, by the driver that they are on.",
-        [
-            ({"on": name}, sides.count(side) if report["complete"] else None)
-            for name, side in (("ours", True), ("other", False), ("unknown", None))
-        ],
-    )
-    yield from _metric("volume_ours", "Whether a volume is on xts_aesni.", each("ours", eligible))
-    yield from _metric("volume_suspended", "Whether it is suspended.", each("suspended", volumes))
-    yield from _metric(
-        "volume_header_lost",
-        "Whether its LUKS header is lost. If so, do not close it or reboot.",
-        [({"volume": v["name"]}, LOST.get(v["header"])) for v in volumes],
-    )
-    yield from _metric("volume_info", "An open volume.", [(_labels(v), 1) for v in volumes])
+    each = [({"volume": volume["name"]}, volume) for volume in volumes]
+    ours = [(name, v["ours"]) for name, v in each if v["aes_xts"] and v["target"] == "crypt"]
+    if report["complete"]:
+        counts = [({"on": on}, sum(side is SIDES[on] for _, side in ours)) for on in SIDES]
+        yield "volumes", "AES-XTS volumes, by the driver that they are on.", counts
+    yield "volume_ours", "Whether a volume is on xts_aesni.", ours
+    yield "volume_suspended", "Whether it is suspended.", [(n, v["suspended"]) for n, v in each]
+    urgent = "Whether its LUKS header is lost. If so, do not close it or reboot."
+    yield "volume_header_lost", urgent, [(name, LOST.get(v["header"])) for name, v in each]
+    yield "volume_info", "An open volume.", [(_labels(volume), 1) for volume in volumes]
 
 
 def _labels(volume: Mapping[str, Any]) -> dict[str, object]:
     flags = " ".join(volume["flags"] or ())
     return {"volume": volume["name"], **{key: volume[key] for key in INFO_LABELS}, "flags": flags}
-
-
-def _metric(name: str, meaning: str, samples: Sequence[Sample]) -> Iterator[str]:
-    known = [(labels, value) for labels, value in samples if isinstance(value, int)]
-    if known:
-        yield f"# HELP xts_aesni_{name} {meaning}"
-        yield f"# TYPE xts_aesni_{name} {'counter' if name.endswith('_total') else 'gauge'}"
-    for labels, value in known:
-        pairs = ",".join(f"{key}={_quoted(text)}" for key, text in labels.items() if text)
-        yield f"xts_aesni_{name}{f'{{{pairs}}}' if pairs else ''} {value:d}"
 
 
 def _quoted(value: object) -> str:

@@ -17,7 +17,7 @@ from uuid import UUID
 from ..errors import Error, Exit, explain
 from ..kernel import mapper, reader
 from ..kernel.blocks import Block
-from ..kernel.crypt_table import TUNABLE, Segment
+from ..kernel.crypt_table import TUNABLE, Segment, names_driver
 from ..luks import sources
 from ..luks.container import Container
 from ..luks.header import REENCRYPTING, Header, NotLuks, Unreadable
@@ -117,7 +117,7 @@ class Volume(mapper.Device, Container):
             return f"it is suspended and locked: run `{unlock}` first"
         if self.suspended:
             return "it is suspended: run this again when whatever did that has resumed it"
-        if any(segment.pinned for segment in self.segments):
+        if any(names_driver(segment.cipher) for segment in self.segments):
             return f"its cipher, {self.main.cipher}, names one driver: see `xts-aesni doctor`"
         if (self.format == "LUKS2" and len(self.table) > 1) or (
             self.format == "SUBDEV" and self.name.endswith("-overlay")

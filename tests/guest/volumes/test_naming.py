@@ -97,6 +97,15 @@ def test_btrfs_stands_for_all_of_its_devices(lab, tmp_path):
     assert sorted(names(f"{tmp_path}/my pool")) == ["one", "two"]
 
 
+def test_btrfs_on_a_device_whose_name_is_escaped(lab, tmp_path):
+    table = f"0 65536 crypt aes-xts-plain64 {KEY} 0 {lab.loop('disk', 32)} 0"
+    lab.mapped("'my disk'", table)
+    sh("modprobe btrfs && mkfs.btrfs -q -M -d single -m single /dev/mapper/my*disk")
+    sh("mkdir pool && mount /dev/mapper/my*disk pool")
+    lab.callback(sh, "umount pool")
+    assert names(f"{tmp_path}/pool") == ["my\\x20disk"]
+
+
 def test_a_dry_run_predicts_and_changes_nothing(lab, command):
     lab.luks("data", driver=stock())
     lab.plain("pinned", f"capi:{stock()}-plain64")

@@ -28,7 +28,7 @@ from support.lab import (
     users,
     writing,
 )
-from xts_aesni import system
+from xts_aesni import system, volumes
 from xts_aesni.errors import Error, Unavailable
 from xts_aesni.kernel import journal, mapper
 from xts_aesni.luks import crypttab, header
@@ -300,6 +300,9 @@ def test_a_header_with_a_flag_from_the_future_is_not_written(lab, command, gains
     monkeypatch.setattr(header.Header, "metadata", {"config": {"flags": ["not-yet-invented"]}})
     result = command(f"tune v -d key --apply {BOTH}")
     assert result.code == 2 and "not-yet-invented" in result.err
+    note.NOTES.mkdir()
+    note.write(volumes.read("v"), note.State(None, (), (READ,), ()))
+    assert "not-yet-invented" in command("tune v -d key --undo --dry-run").err
     assert (table("v"), digest("v.img")) == before
 
 

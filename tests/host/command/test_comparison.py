@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from xts_aesni.errors import Error
+from xts_aesni.kernel import afalg
 from xts_aesni.measure import bench, comparison, machine
 from xts_aesni.measure.comparison import CipherCase, print_rows, summarise
 
@@ -40,6 +41,7 @@ def test_cryptsetup_runs_alternate_and_keep_their_owner(monkeypatch):
         order.append(driver)
         return [key_bits * (3 if driver == "b" else 2), 1]
 
+    monkeypatch.setattr(afalg, "require", lambda: None)
     monkeypatch.setattr(comparison, "_benchmark", run)
     monkeypatch.setattr(comparison, "parse", lambda speeds, _: speeds)
     rows = [summarise(*timed) for timed in comparison.by_cryptsetup(("a", "b"), 3)]

@@ -4,6 +4,7 @@
 import hashlib
 import json
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from support import LAUNCHER
 from support.command import command
 from support.samples import CHEAP_KDF, KEY, cryptsetup, luks, write
 from xts_aesni import memory, system
+from xts_aesni.kernel import reader
 from xts_aesni.luks import attempt, crypttab, header
 
 SECRET = "open sesame"
@@ -273,6 +275,56 @@ def test_metadata_of_any_size(size, damaged):
     with image.open("r+b") as file:
         file.write(bytes(4096 * damaged))
     assert opens("-d", "secret", device=image)
+
+
+def fail_reads_at(monkeypatch, bad, failure=None):
+    def read(self, offset, size, real=reader.Reader.read):
+        if not offset <= bad < offset + size:
+            return real(self, offset, size)
+        if failure:
+            raise failure
+
+    monkeypatch.setattr(reader.Reader, "read", read)
+
+
+@pytest.mark.parametrize(
+    ("layout", "bad"),
+    [("--type=luks1", 8192), ("--type=luks2", 40960), ("--luks2-metadata-size=64k", 8192)],
+)
+def test_a_bad_sector_costs_only_the_part_that_it_is_in(monkeypatch, layout, bad):
+    write(Path("img"), bytes(24 * MIB))
+    key = f"--master-key-file={write(Path('whole'), KEY)}"
+    cryptsetup("luksFormat", layout, "--sector-size=512", *CHEAP_KDF, key, "img", "secret")
+    add_slot("second")
+    fail_reads_at(monkeypatch, bad)
+    assert opens("-d", "new")
+    if "metadata" not in layout:
+        export("-d", "secret").refused("I/O error in the LUKS header")
+
+
+def test_a_header_that_is_slow_to_fail_can_still_be_replaced_by_a_detached_one(monkeypatch):
+    assert opens("-d", "secret")
+    fail_reads_at(monkeypatch, 0, reader.Failing())
+    options = ("--header=h", "--force", "-dsecret", *CHEAP_KDF)
+    restored = command("key", "restore", "b.xml", "img", *options)
+    assert restored.code == 0
+    cryptsetup("open", "--test-passphrase", "-dsecret", "h")
+
+
+def test_a_header_that_is_cut_short_is_called_by_its_own_name():
+    os.truncate("img", 40960)
+    assert "/proc/self" not in (outcome := export("-d", "secret")).err and outcome.code == 2
+
+
+def test_hundreds_of_headers_at_the_usual_limit_on_open_files():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        with memory.guarded():
+            held = [header.Header(Path("img")) for _ in range(200)]
+        assert {each.uuid for each in held} == {UUID}
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_a_token_that_may_want_a_touch_comes_after_all_that_need_nobody(monkeypatch):

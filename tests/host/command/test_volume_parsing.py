@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from xts_aesni.kernel import btf, kprobe, mapper
-from xts_aesni.kernel.crypt_table import Segment
+from xts_aesni.kernel.crypt_table import Segment, names_driver
 from xts_aesni.verbs import status
 from xts_aesni.volumes import Volume, crosscheck, probe
 
@@ -110,7 +110,7 @@ def test_key_sizes():
 )
 def test_ciphers(cipher, aes_xts, pinned):
     segment = Segment.parse(crypt(cipher))
-    assert (segment.aes_xts, segment.pinned) == (aes_xts, pinned)
+    assert (segment.aes_xts, names_driver(segment.cipher)) == (aes_xts, pinned)
 
 
 def test_reencryption_is_an_obstacle_but_bitlockers_segments_are_not():
