@@ -16,7 +16,8 @@ class Offer:
     """One serves a whole command, so that crypttab is read and a passphrase asked for once."""
 
     def __init__(self, args: argparse.Namespace | None = None) -> None:
-        self.args = args or argparse.Namespace(header=[])
+        add_options(defaults := argparse.ArgumentParser())
+        self.args = args or defaults.parse_args([])
         self.may_mount = args is not None  # to find a header; a verb that only looks does not
         self.headers: list[str] = self.args.header
         self.boot = crypttab.Boot()
