@@ -179,25 +179,19 @@
 	.endr
 	_rounds		_batch_round, \insn, \beside
 	.if VL == 64
-	_broadcast	KEYS(LAST), ROUND_KEY
+	_zmm_last_round	\insn\()last, \beside
 	.else
 	_last_key
-	.endif
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	.if VL == 64
-	_xor		T\i, ROUND_KEY, TMP
-	.else
 	_xor		VL*\i(TABLE), ROUND_KEY, TMP
-	.endif
 	_op \insn\()last, TMP, V\i
 	_mov		V\i, VL*\i(DST)
 	.endr
+	.endif
 .endm
 
 .macro _advance
-	.if VL == 64
-	_zmm_advance
-	.else
+	.if VL < 64
 	xchg		TABLE, NEXT_TABLE
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
 	_mov		VL*\i(TABLE), V\i
@@ -218,6 +212,9 @@
 	_advance
 	sub		$BATCH, LEN
 	ja		.Lbatch\@
+	.if VL == 64
+	_zmm_loop_done
+	.endif
 .endm
 
 /* Do V1 with the table entries in \entries. */

@@ -16,19 +16,41 @@
 	.set T6, %zmm22
 	.set T7, %zmm23
 
+/* In the main loop, each tweak XORed with the last round's key */
+	.set L0, %zmm24
+	.set L1, %zmm25
+	.set L2, %zmm26
+	.set L3, %zmm27
+	.set L4, %zmm28
+	.set L5, %zmm29
+	.set L6, %zmm30
+	.set L7, %zmm31
+
 #define POLYS		%zmm11	/* in each lane */
 #define LOW_HALVES	%zmm13	/* of TWEAK, moved up to the high ones */
+#define LAST_KEY	%zmm13	/* later, in the main loop */
 
 /* vpternlog's table for a ^ b ^ c */
 #define XOR3		0x96
 
-/* \dst = \src times x^(8 * \bytes) */
-.macro _zmm_shift_bytes bytes, src, dst
-	vpsrldq		$16-\bytes, \src, TMP
-	vpclmulqdq	$0x00, POLYS, TMP, TMP
-	vpslldq		$\bytes, \src, \dst
-	_xor		TMP, \dst
+.section .rodata
+.balign 16
+
+/* A shuffle that takes these bytes to the bottom of a lane, and clears the rest. */
+.macro _bytes bytes:vararg
+0:	.byte	\bytes
+	.fill	16 - (. - 0b), 1, 0x80
 .endm
+
+/* A tweak's top one, two and three bytes, with room for each one's product */
+.Lpack:
+	_bytes	15, 0x80,  14, 15, 0x80,  13, 14, 15
+.Lunpack:
+	_bytes	0, 1
+	_bytes	2, 3, 4
+	_bytes	5, 6, 7, 8
+
+.text
 
 /* Vector \n of the first eight tweaks, of which tweak j is TWEAK times x^j */
 .macro _zmm_shift_bits n
@@ -39,30 +61,72 @@
 	_xor		TMP, T\n
 .endm
 
-/* Make the first batch's tweaks from TWEAK.  None waits for more than one other. */
+/* \even and \odd = T0 and T1 times x^(8 * \bytes).  V0 and V1 have the products. */
+.macro _zmm_shift_bytes bytes, even, odd
+	_broadcast	.Lunpack+16*(\bytes-1)(%rip), V2
+	vpshufb		V2, V0, TMP
+	vpslldq		$\bytes, T0, \even
+	_xor		TMP, \even
+	vpshufb		V2, V1, TMP
+	vpslldq		$\bytes, T1, \odd
+	_xor		TMP, \odd
+.endm
+
+/*
+ * Make the first batch's tweaks from TWEAK.  None waits for more than one other.
+ * A multiply is slow on AMD, so each of the last two serves three vectors.
+ */
 .macro _zmm_first
 	_broadcast	.Lcarries(%rip), POLYS
 	vpslldq		$8, TWEAK, LOW_HALVES
 	_zmm_shift_bits	0
 	_zmm_shift_bits	1
-	_zmm_shift_bytes 1, T0, T2
-	_zmm_shift_bytes 1, T1, T3
-	_zmm_shift_bytes 2, T0, T4
-	_zmm_shift_bytes 2, T1, T5
-	_zmm_shift_bytes 3, T0, T6
-	_zmm_shift_bytes 3, T1, T7
+	_broadcast	.Lpack(%rip), V2
+	vpshufb		V2, T0, V0
+	vpclmulqdq	$0x00, POLYS, V0, V0
+	vpshufb		V2, T1, V1
+	vpclmulqdq	$0x00, POLYS, V1, V1
+	_zmm_shift_bytes 1, T2, T3
+	_zmm_shift_bytes 2, T4, T5
+	_zmm_shift_bytes 3, T6, T7
 .endm
 
-/* A batch needs its tweaks until its last round, so the next ones wait for _advance. */
 .macro _zmm_loop_setup
+	_broadcast	KEYS(LAST), LAST_KEY
 .endm
 
+/* Between rounds, where it delays none, move one vector of tweaks on by a batch. */
 .macro _zmm_next round
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	.if \round == \i + 1
+	_xor		T\i, LAST_KEY, L\i
+	vpsrldq		$12, T\i, TMP
+	vpclmulqdq	$0x00, POLYS, TMP, TMP
+	vpslldq		$4, T\i, T\i
+	_xor		TMP, T\i
+	.endif
+	.endr
 .endm
 
-.macro _zmm_advance
+/* A last batch has left its tweaks as they were, so a lone sector has no L0 to L7 to wipe. */
+.macro _zmm_last_round insn, beside
+	.ifnc \beside, _next_tweaks
+	_broadcast	KEYS(LAST), ROUND_KEY
+	.endif
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	_zmm_shift_bytes 4, T\i, T\i
+	.ifc \beside, _next_tweaks
+	_op \insn,	L\i, V\i
+	.else
+	_xor		T\i, ROUND_KEY, TMP
+	_op \insn,	TMP, V\i
+	.endif
+	_mov		V\i, VL*\i(DST)
+	.endr
+.endm
+
+.macro _zmm_loop_done
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_xor		L\i, L\i
 	.endr
 .endm
 
