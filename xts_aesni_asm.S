@@ -376,7 +376,7 @@
 	.endif
 .endm
 
-/* Wipe the registers, and return. */
+/* Wipe the registers, but for those that _zmm_loop_done has, and return. */
 .macro _leave
 	_wipe		V0, V1, V2, V3, V4, V5, V6, V7, ROUND_KEY, FIRST_KEY, TMP, TWEAK, CARRIES
 	.if VL == 32

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Tweaks for 64-byte vectors.  A batch's 32 stay in T0 to T7, so there is no
- * table to fill or wipe.  To multiply a tweak by a power of x, shift it up and
- * add the bits shifted out times POLY, which one carry-less multiply gives.
+ * Tweaks for 64-byte vectors.  A batch starts with its 32 in T0 to T7, so there
+ * is no table to fill or wipe.  To multiply a tweak by a power of x, shift it up
+ * and add the bits shifted out times POLY, which a carry-less multiply gives.
  *
  * This is part of xts_aesni_asm.S.
  */
@@ -73,8 +73,8 @@
 .endm
 
 /*
- * Make the first batch's tweaks from TWEAK.  None waits for more than one other.
- * A multiply is slow on AMD, so each of the last two serves three vectors.
+ * Make the first batch's tweaks from TWEAK, using V0 to V2.  None waits for more
+ * than one other.  Multiplies are slow on AMD, so T2 to T7 share two.
  */
 .macro _zmm_first
 	_broadcast	.Lcarries(%rip), POLYS
@@ -95,7 +95,10 @@
 	_broadcast	KEYS(LAST), LAST_KEY
 .endm
 
-/* Between rounds, where it delays none, move one vector of tweaks on by a batch. */
+/*
+ * After each of eight rounds, make one vector's last key and move its tweaks on
+ * by a batch.  Done between batches, this would leave the AES units waiting.
+ */
 .macro _zmm_next round
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
 	.if \round == \i + 1
@@ -108,26 +111,28 @@
 	.endr
 .endm
 
-/* A last batch has left its tweaks as they were, so a lone sector has no L0 to L7 to wipe. */
-.macro _zmm_last_round insn, beside
-	.ifnc \beside, _next_tweaks
-	_broadcast	KEYS(LAST), ROUND_KEY
-	.endif
-	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
-	.ifc \beside, _next_tweaks
-	_op \insn,	L\i, V\i
-	.else
-	_xor		T\i, ROUND_KEY, TMP
-	_op \insn,	TMP, V\i
-	.endif
-	_mov		V\i, VL*\i(DST)
-	.endr
-.endm
-
+/* This leaves the flags alone.  A lone batch never has L0 to L7 to wipe. */
 .macro _zmm_loop_done
 	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
 	_xor		L\i, L\i
 	.endr
+.endm
+
+/* End a batch whose rounds ran with the macro \beside, and store it. */
+.macro _zmm_last_round insn, beside
+	.ifc \beside, _next_tweaks
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_op \insn,	L\i, V\i
+	_mov		V\i, VL*\i(DST)
+	.endr
+	.else
+	_broadcast	KEYS(LAST), ROUND_KEY
+	.irp i, 0, 1, 2, 3, 4, 5, 6, 7
+	_xor		T\i, ROUND_KEY, TMP
+	_op \insn,	TMP, V\i
+	_mov		V\i, VL*\i(DST)
+	.endr
+	.endif
 .endm
 
 /* After less than a batch: drop the WIDTH bytes of tweaks just used from V0. */

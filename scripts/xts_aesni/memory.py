@@ -4,7 +4,7 @@
 import re
 import resource
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import files, output
@@ -25,8 +25,8 @@ def guarded() -> Iterator[None]:
     """For a verb that holds a key.  Locking also keeps our code off a disk that is suspended."""
     syscall(Call.PRCTL, PR_SET_DUMPABLE, 0)
     _set_soft_limit(resource.RLIMIT_CORE, 0)  # for the programs that we run
-    # Each volume's header keeps a few open.
-    _set_soft_limit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    with suppress(ValueError):  # each volume's header keeps a few files open
+        _set_soft_limit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
 
     # Under a limit, locking would work now and fail an allocation later.  Root has no limit.
     unlimited = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] == resource.RLIM_INFINITY

@@ -88,7 +88,7 @@ class Header:
                 self._fetch(*part)
             if (status := self._load()) < 0:
                 cause = library.complaint(status).replace(f"/proc/self/fd/{self.copy}", str(path))
-                why = "" if cause == os.strerror(errno.EINVAL) else f" ({cause})"
+                why = "" if cause in map(os.strerror, (errno.EINVAL, errno.EIO)) else f" ({cause})"
                 raise NotLuks(f"{path} has no LUKS header{why}") if readable else Unreadable(path)
 
         self.version = 1 if self._text("crypt_get_type") == "LUKS1" else 2
