@@ -145,7 +145,7 @@ class Attempt:
 
     def _ask_token(self, number: int, pin: bytes | None = None) -> int:
         if (kind := self.header.tokens()[number]["type"]) == "luks2-keyring":
-            return self.header.try_token(number)  # it waits for nothing, but Argon2 takes time
+            return self.header.try_token(number, pin)  # it waits for nothing, but Argon2 takes time
         with waiting.awaiting(f"token {number} of {self.title} ({kind})", sources.SECONDS):
             return self.header.try_token(number, pin)
 
