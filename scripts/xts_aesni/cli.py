@@ -28,9 +28,9 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}: see `{self.prog} --help`")
 
-    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
-        output.write("")  # argparse does not flush its help
-        super().exit(status, message)
+    def _print_message(self, message: str, file: object = None) -> None:
+        """The help or the version.  argparse would not tell us if it was lost."""
+        output.write(message)
 
     def parse_known_args(self, *args: Any, **more: Any) -> Any:
         """argparse would hand unknown options up to the top, whose help knows nothing of them."""
@@ -64,7 +64,7 @@ def build_parser(wanted: str | None = None) -> Parser:
 
 def dispatch(argv: list[str]) -> int:
     if not argv:
-        build_parser().print_help(sys.stderr)
+        sys.stderr.write(build_parser().format_help())
         return Exit.ERROR
     args = build_parser(argv[0]).parse_args(argv)
     waiting.configure(args)
