@@ -51,10 +51,10 @@ def by_priority(expected: str) -> socket.socket:
 def transform(driver: str) -> socket.socket:
     """One that stays on its driver until it is closed."""
     drivers.named(driver)
-    require()
     try:
         return _bound(driver)
     except Unavailable:  # Linux 7.3 refuses drivers' names
+        require()  # before any priority is raised
         with nullcontext() if drivers.registered()[0].name == driver else drivers.on_top(driver):
             return by_priority(driver)
 

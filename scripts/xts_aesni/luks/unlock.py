@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from functools import cached_property
 
 from ..arguments import integer
 from ..errors import Error
@@ -16,10 +17,9 @@ class Offer:
     """One serves a whole command, so that crypttab is read and a passphrase asked for once."""
 
     def __init__(self, args: argparse.Namespace | None = None) -> None:
-        add_options(defaults := argparse.ArgumentParser())
-        self.args = args or defaults.parse_args([])
+        self._given = args
         self.may_mount = args is not None  # to find a header; a verb that only looks does not
-        self.headers: list[str] = self.args.header
+        self.headers: list[str] = args.header if args else []
         self.boot = crypttab.Boot()
         self.passphrases: list[bytes] = []
         self.volume_keys: list[bytes] = []
@@ -27,6 +27,13 @@ class Offer:
         for path in self.headers:
             if not os.path.exists(path):
                 raise Error(f"there is no header at {path}: check --header")
+
+    @cached_property
+    def args(self) -> argparse.Namespace:
+        if self._given:
+            return self._given
+        add_options(parser := argparse.ArgumentParser())
+        return parser.parse_args([])
 
     def read_keys(self) -> None:
         """Those that the options name.  A verb with nothing to change never comes to this."""

@@ -194,6 +194,7 @@ def test_segments_that_cryptsetup_does_not_make_on_an_image():
         return source._from_header(SimpleNamespace(metadata=metadata, uuid=""))[2]
 
     found = only_segment(crypt)
+    assert found.cipher == "aes-xts-plain64"
     assert (found.offset, found.length, found.sector_size, found.iv_offset) == (16, 2, 512, 9)
     with pytest.raises(source.Unfit, match="no one key"):
         only_segment(crypt, crypt)
